@@ -1,0 +1,35 @@
+"""From a repeatedly measured biomarker to a patient's risk and best next visit.
+
+Names are imported on first use, so that the command line starts at once.
+"""
+
+import importlib
+from typing import Any
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "InputError": "errors",
+    "DataWarning": "errors",
+    "ConvergenceWarning": "errors",
+    "load": "storage",
+    "Cohort": "data.cohort",
+    "MixedModel": "mixed.model",
+    "JointModel": "joint.model",
+    "Priors": "joint.priors",
+    "compare": "selection.criteria",
+    "simulate": "simulation.cohorts",
+}
+__all__ = [*_HOMES, "plots"]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "plots":
+        return importlib.import_module("dynrisk.plots")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'dynrisk' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"dynrisk.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""Tables in, checked arrays out: cohorts, formulas and the rules for data."""

@@ -1,0 +1,207 @@
+"""A cohort: visits and outcomes, checked once."""
+
+import copy
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from dynrisk.data.columns import column, find_column, finite_number, locate, numbers, offence, patient_order
+from dynrisk.data.covariates import per_patient
+from dynrisk.data.outcomes import assign_causes
+from dynrisk.data.reading import Table, read_table
+from dynrisk.data.visits import Layout, Note, Rows, apply_visit_rules, warn_of_exclusions
+from dynrisk.errors import InputError, first_few
+
+# A visit this close to the event time, as a share of the longest follow-up, differs by rounding:
+# half a day in 14 years.
+_ROUNDING = 1e-4
+_MOST_LATE_VISITS = 0.05
+
+
+class Cohort:
+    """Repeated measurements and a time to event for each patient.
+
+    Parameters
+    ----------
+    visits, subjects
+        One row per visit and one per patient. Leave out `subjects` when one long table has it all.
+    id, time, event_time, status
+        The columns that hold the patient, the visit's time, the end of follow-up and how it ended.
+    censored
+        The status, or list of them, that means no event was seen. `[]` says that nobody is censored.
+    events
+        Cause -> status or list of them. By default each other status is a cause, named by its text.
+    baseline
+        Covariates that vary between visits, and of which to take the value at the first.
+    look_back
+        Take the latest value at most this long before time 0 as the value at time 0.
+    late_visits
+        Visits after the event time are excluded. More than 5% of them is an error, unless this is "exclude".
+
+    Examples
+    --------
+    >>> table = pd.DataFrame({"id": [1, 1, 2], "time": [0, 1, 0], "y": [2.1, 2.5, 1.7],
+    ...                       "event_time": [3, 3, 5], "status": [1, 1, 0]})
+    >>> Cohort(table, events={"death": 1})
+    Cohort(2 patients, 3 visits, 1 death)
+    """
+
+    def __init__(
+        self,
+        visits: Table,
+        subjects: Table | None = None,
+        *,
+        id: str = "id",
+        time: str = "time",
+        event_time: str = "event_time",
+        status: str = "status",
+        censored: Any = 0,
+        events: Mapping[str, Any] | None = None,
+        baseline: str | Sequence[str] = (),
+        look_back: float = 0.0,
+        late_visits: Literal["check", "exclude"] = "check",
+    ) -> None:
+        if late_visits not in ("check", "exclude"):
+            raise InputError(f"late_visits is 'check' or 'exclude', not {late_visits!r}.")
+        names = (baseline,) if isinstance(baseline, str) else tuple(baseline)
+        self.layout = Layout(id, time, names, finite_number(look_back, "look_back"))
+        table = read_table(visits, id, [time])
+        if subjects is None:
+            self.all_rows = Rows.of(table, *patient_order(column(table, id, "the visits")), self.layout)
+            outcomes = {name: per_patient(self.all_rows, name) for name in (event_time, status)}
+            self.subjects = pd.DataFrame({id: self.all_rows.ids, **outcomes})
+        else:
+            self.subjects = _one_row_each(read_table(subjects, id, [event_time, status]), id)
+            self.all_rows = _match(table, column(self.subjects, id).to_numpy(), self.layout)
+        self.ids = self.all_rows.ids
+        if not len(self.ids):
+            raise InputError("The cohort has no patients.")
+        self.event_time = _follow_up(column(self.subjects, event_time, "the subjects"), self.ids)
+        self.causes, self.cause = assign_causes(
+            column(self.subjects, status, "the subjects"), self.ids, censored, events
+        )
+        rows, notes = apply_visit_rules(self.all_rows, self.layout)
+        self.rows, late_notes = self._within_follow_up(rows, late_visits == "check")
+        self.notes = notes + late_notes
+        self.warned_of: set[str] = set()
+        warn_of_exclusions(self.notes)
+
+    def _within_follow_up(self, rows: Rows, check: bool) -> tuple[Rows, list[Note]]:
+        end = self.event_time[rows.patient]
+        at_end = np.abs(rows.time - end) <= _ROUNDING * self.event_time.max()
+        late = (rows.time > end) & ~at_end
+        if check and late.sum() > _MOST_LATE_VISITS * np.isfinite(rows.time).sum():
+            raise InputError(
+                f"{late.sum()} of {len(late)} visits lie after the end of follow-up: column {self.layout.time!r} has "
+                f"{offence(pd.Series(rows.time), late, rows.whose)}. Are the two times in different units? "
+                "If not, late_visits='exclude' leaves those visits out."
+            )
+        notes = [
+            Note.of("excluded", "visits after the event time", rows.whose[late]),
+            Note.of("flagged", "visits at the event time", rows.whose[at_end]),
+        ]
+        return replace(rows, time=np.minimum(rows.time, end)).take(~late), notes
+
+    @property
+    def visits(self) -> pd.DataFrame:
+        """The visits that were kept, by patient and time."""
+        return self.rows.table[np.isfinite(self.rows.time)].reset_index(drop=True)
+
+    @property
+    def follow_up(self) -> float:
+        """The largest event or censoring time."""
+        return float(self.event_time.max())
+
+    def patients(self) -> pd.DataFrame:
+        """One long table of visits and covariates, as `predict` takes it. A patient with no visit has one row."""
+        absent = np.setdiff1d(np.arange(len(self)), self.rows.patient)
+        patient = np.concatenate([self.rows.patient, absent])
+        table = self.rows.table.reindex(range(len(patient)))
+        for name in table.columns if absent.size else ():
+            values = self.all_rows.table[name].groupby(self.all_rows.patient)
+            if (values.nunique() <= 1).all() and name != find_column(table, self.layout.time):
+                table[name] = values.first().reindex(patient).to_numpy()
+        for name in self.subjects.columns:
+            if name == find_column(self.subjects, self.layout.id) or find_column(table, name) is None:
+                table[find_column(table, name) or name] = self.subjects[name].iloc[patient].array
+        return table.iloc[np.argsort(patient, kind="stable")].reset_index(drop=True)
+
+    def subset(self, keep: np.ndarray) -> "Cohort":
+        """The patients marked in a boolean array, which is in the order of `ids`."""
+        keep = np.asarray(keep)
+        if keep.dtype != bool or keep.shape != self.ids.shape or not keep.any():
+            raise InputError(
+                "subset takes one True or False for each of the cohort's ids, with at least one True."
+            )
+        part = copy.copy(self)
+        part.ids, part.event_time, part.cause = self.ids[keep], self.event_time[keep], self.cause[keep]
+        part.subjects = self.subjects[keep].reset_index(drop=True)
+        place = np.cumsum(keep) - 1
+        part.rows, part.all_rows = (
+            replace(kept := rows.take(keep[rows.patient]), ids=part.ids, patient=place[kept.patient])
+            for rows in (self.rows, self.all_rows)
+        )
+        part.notes = [*self.notes, Note.of("excluded", "patients outside this subset", self.ids[~keep])]
+        return part
+
+    def report(self) -> pd.DataFrame:
+        """What was read, excluded and flagged: action, item, rows, patients, examples."""
+        visit, whose = np.isfinite(self.rows.time), self.rows.whose
+        unseen = np.bincount(self.rows.patient[visit], minlength=len(self)) == 0
+        missing = [
+            Note.of(
+                "flagged",
+                f"visits with no {name}, excluded where it is the marker",
+                whose[visit & gaps.to_numpy()],
+            )
+            for name, gaps in self.rows.table.isna().items()
+        ]
+        read = [
+            Note.of("read", "patients", self.ids),
+            Note.of("read", "visits kept", whose[visit]),
+            Note.of("read", "censored", self.ids[self.cause == 0]),
+            *(
+                Note.of("read", f"events: {c}", self.ids[self.cause == k])
+                for k, c in enumerate(self.causes, 1)
+            ),
+        ]
+        found = [*self.notes, Note.of("flagged", "patients with no visit", self.ids[unseen]), *missing]
+        return pd.DataFrame([*read, *(note for note in found if note.rows)])
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __repr__(self) -> str:
+        events = "".join(f", {(self.cause == k).sum()} {cause}" for k, cause in enumerate(self.causes, 1))
+        return f"Cohort({len(self)} patients, {np.isfinite(self.rows.time).sum()} visits{events})"
+
+
+def _one_row_each(subjects: pd.DataFrame, id: str) -> pd.DataFrame:
+    ids, place = patient_order(column(subjects, id, "the subjects"))
+    if (twice := np.bincount(place) > 1).any():
+        raise InputError(
+            f"Column {id!r} of the subjects has patients more than once: {first_few(ids[twice])}."
+        )
+    return subjects.iloc[np.argsort(place)].reset_index(drop=True)
+
+
+def _match(visits: pd.DataFrame, ids: np.ndarray, layout: Layout) -> Rows:
+    whose = column(visits, layout.id, "the visits")
+    patient = locate(whose, ids)
+    if (patient < 0).any():
+        raise InputError(
+            f"Column {layout.id!r} of the visits has patients who are not in the subjects: {first_few(whose[patient < 0])}."
+        )
+    return Rows.of(visits, ids, patient, layout)
+
+
+def _follow_up(values: pd.Series, ids: np.ndarray) -> np.ndarray:
+    result = numbers(values, ids)
+    if (bad := ~(result > 0)).any():
+        raise InputError(
+            f"Follow-up in column {values.name!r} must be above 0, but is {offence(values, bad, ids)}."
+        )
+    return result

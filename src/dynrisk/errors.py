@@ -1,0 +1,37 @@
+"""The library's errors and warnings."""
+
+import sys
+import warnings
+from collections.abc import Iterable
+from pathlib import Path
+from types import FrameType
+
+_PACKAGE = str(Path(__file__).parent)
+
+
+class InputError(ValueError):
+    """Data or arguments that cannot be used. The message names the cause."""
+
+
+class DataWarning(UserWarning):
+    """Rows were excluded, or a value is doubtful."""
+
+
+class ConvergenceWarning(UserWarning):
+    """A fit or a Monte Carlo estimate should not be trusted."""
+
+
+def warn(message: str, category: type[Warning] = DataWarning) -> None:
+    """Warn, pointing at the caller's line rather than at the library's."""
+    frame: FrameType | None = sys._getframe()
+    level = 1
+    while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
+
+
+def first_few(values: Iterable[object], most: int = 5) -> str:
+    """List distinct values for a message: `1, 2, 3, 4, 5 and 7 more`."""
+    distinct = list(dict.fromkeys(map(str, values)))
+    more = f" and {len(distinct) - most} more" if len(distinct) > most else ""
+    return ", ".join(value[:60] for value in distinct[:most]) + more

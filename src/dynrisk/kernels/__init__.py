@@ -1,0 +1,1 @@
+"""Compiled array numerics. Nothing here knows of tables or formulas."""

@@ -1,0 +1,1 @@
+"""Landmark models: naive, two-stage and pseudo-value."""

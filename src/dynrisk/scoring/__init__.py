@@ -1,0 +1,1 @@
+"""Validation: scores, cross-validation and checks of fit."""
