@@ -26,6 +26,7 @@ _HOMES = {
     "Inputs": "data.histories",
     "Design": "data.formulas",
     "Trajectory": "mixed.trajectory",
+    "MixedFit": "mixed.model",
     "JointModel": "joint.model",
     "Structure": "joint.structure",
     "Priors": "joint.priors",

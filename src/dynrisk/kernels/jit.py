@@ -1,0 +1,54 @@
+"""The compiler's options, and a cache that is safe on a cluster."""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numba
+from filelock import FileLock
+from llvmlite import binding
+from platformdirs import user_cache_dir
+
+
+def _cache_folder() -> Path:
+    """One folder for each version of the kernels and each kind of processor.
+
+    numba notices a change only in the file of the function that it loads, not in the files of its helpers.
+    """
+    sources = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
+    target = f"{numba.__version__} {binding.get_host_cpu_name()} {binding.get_host_cpu_features().flatten()}"
+    digest = hashlib.sha256(b"".join([*sources, target.encode()])).hexdigest()[:16]
+    return Path(numba.config.CACHE_DIR or user_cache_dir("dynrisk")) / digest
+
+
+_CACHE = _cache_folder()
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile, on first use, a function that Python calls. It releases the GIL and starts no threads."""
+    users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_CACHE)
+    try:
+        dispatcher = numba.njit(function, cache=True, nogil=True, **_OPTIONS)
+    finally:
+        numba.config.CACHE_DIR = users_folder
+    compile_or_load = dispatcher.compile
+
+    def one_process_at_a_time(signature: Any) -> Any:
+        # numba's cache has no lock. With one, the first job compiles and the others load its work.
+        with FileLock(_CACHE / f"{function.__name__}.lock"):
+            return compile_or_load(signature)
+
+    dispatcher.compile = one_process_at_a_time
+    return dispatcher
+
+
+def helper(function: Callable[..., Any]) -> Any:
+    """Compile a function that only kernels call and that allocates nothing, so it counts no references."""
+    return numba.njit(function, _nrt=False, no_cpython_wrapper=True, **_OPTIONS)
+
+
+def allocator(function: Callable[..., Any]) -> Any:
+    """Compile a function that only kernels call and that returns new arrays."""
+    return numba.njit(function, no_cpython_wrapper=True, **_OPTIONS)

@@ -1,0 +1,182 @@
+"""A number that holds `WIDTH` patients at once.
+
+A kernel is written as the formula for one patient, and each operation compiles to vector instructions. Small
+matrix algebra and exponentials, which no compiler vectorises within one patient, then run at full width, and one
+compilation serves any number of random effects. Lanes never mix, so a patient's result ignores the others.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.core.typeconv import Conversion
+from numba.extending import intrinsic, lower_builtin, lower_cast, models, register_model, type_callable
+from numba.np.arrayobj import populate_array
+
+from dynrisk.kernels.jit import allocator
+
+WIDTH = 16
+Lanes = Any
+"""In a kernel, `WIDTH` floats. A plain number converts to it."""
+
+_FLOATS = ir.VectorType(ir.DoubleType(), WIDTH)
+_INTEGERS = ir.VectorType(ir.IntType(64), WIDTH)
+_FUSE = ("contract",)
+
+
+def pack(rows: np.ndarray) -> np.ndarray:
+    """(patients, ...) -> (blocks, ..., WIDTH). The last patient fills the spare lanes."""
+    padded = rows[np.minimum(np.arange(-(-len(rows) // WIDTH) * WIDTH), len(rows) - 1)]
+    return np.ascontiguousarray(
+        np.moveaxis(padded.reshape(len(padded) // WIDTH, WIDTH, *rows.shape[1:]), 1, -1)
+    )
+
+
+def unpack(blocks: np.ndarray) -> np.ndarray:
+    """(blocks, ..., WIDTH) -> (patients and spare lanes, ...)."""
+    return np.moveaxis(blocks, -1, 1).reshape(len(blocks) * WIDTH, *blocks.shape[1:-1])
+
+
+class _LanesType(types.Type):
+    def __init__(self) -> None:
+        super().__init__(name="Lanes")
+
+    def can_convert_from(self, context: Any, other: Any) -> Any:
+        return Conversion.safe if isinstance(other, types.Float | types.Integer) else None
+
+
+_lanes = _LanesType()
+
+
+@register_model(_LanesType)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Any) -> None:
+        super().__init__(manager, kind, _FLOATS)
+
+
+@lower_cast(types.Number, _LanesType)
+def _broadcast(context: Any, builder: Any, source: Any, target: Any, value: Any) -> Any:
+    number = context.cast(builder, value, source, types.float64)
+    first = builder.insert_element(_FLOATS(None), number, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), WIDTH)(None))
+
+
+def _define(function: Any, arity: int, emit: Callable[..., Any], result: Any = _lanes) -> None:
+    """Give `function` a meaning on lanes: `emit(builder, *vectors)`."""
+
+    def signature(*given: Any) -> Any:
+        return result(*[_lanes] * arity) if _lanes in given else None
+
+    typer = {
+        1: lambda a: signature(a),
+        2: lambda a, b: signature(a, b),
+        4: lambda a, b, c, d: signature(a, b, c, d),
+    }
+    type_callable(function)(lambda context: typer[arity])
+    lower_builtin(function, *[_LanesType] * arity)(
+        lambda context, builder, kinds, values: emit(builder, *values)
+    )
+
+
+def _llvm(name: str) -> Callable[..., Any]:
+    def emit(builder: Any, x: Any) -> Any:
+        kind = ir.FunctionType(_FLOATS, [_FLOATS])
+        return builder.call(
+            cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{WIDTH}f64"), [x]
+        )
+
+    return emit
+
+
+def _if_above(builder: Any, x: Any, limit: Any, then: Any, otherwise: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", x, limit), then, otherwise)
+
+
+def _any_above(builder: Any, x: Any, limit: Any) -> Any:
+    bits = builder.bitcast(builder.fcmp_ordered(">", x, limit), ir.IntType(WIDTH))
+    return builder.icmp_unsigned("!=", bits, ir.IntType(WIDTH)(0))
+
+
+def _exp(builder: Any, x: Any) -> Any:
+    """exp(x) = 2^k exp(x - k log 2), to 3e-13. x is held within +-150, so that products stay finite."""
+
+    def constant(value: float) -> Any:
+        return _FLOATS([value] * WIDTH)
+
+    def fused(a: Any, b: Any, c: Any) -> Any:
+        return builder.fadd(builder.fmul(a, b, flags=_FUSE), c, flags=_FUSE)
+
+    low, high, rounder = constant(-150.0), constant(150.0), constant(1.5 * 2**52)
+    x = _if_above(builder, low, x, low, _if_above(builder, x, high, high, x))
+    shifted = fused(x, constant(1 / math.log(2)), rounder)  # k is now in the lowest bits
+    rest = fused(builder.fsub(shifted, rounder), constant(-math.log(2)), x)
+    series = constant(1 / math.factorial(10))
+    for power in range(9, -1, -1):
+        series = fused(series, rest, constant(1 / math.factorial(power)))
+    exponent = builder.shl(builder.bitcast(shifted, _INTEGERS), _INTEGERS([52] * WIDTH))
+    return builder.bitcast(builder.add(builder.bitcast(series, _INTEGERS), exponent), _FLOATS)
+
+
+def if_above(x: Lanes, limit: Lanes, then: Lanes, otherwise: Lanes) -> Lanes:
+    """Lane by lane, `then if x > limit else otherwise`."""
+    return np.where(x > limit, then, otherwise)
+
+
+def larger(a: Lanes, b: Lanes) -> Lanes:
+    """Lane by lane, the larger of two."""
+    return np.maximum(a, b)
+
+
+def any_above(x: Lanes, limit: Lanes) -> bool:
+    """Whether `x > limit` in any lane."""
+    return bool(np.any(x > limit))
+
+
+for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
+    for _operator in (getattr(operator, _name), getattr(operator, f"i{_name}")):
+        _define(_operator, 2, lambda builder, a, b, op=_instruction: getattr(builder, op)(a, b, flags=_FUSE))
+_define(operator.neg, 1, lambda builder, x: builder.fneg(x, flags=_FUSE))
+_define(math.exp, 1, _exp)
+_define(math.log, 1, _llvm("log"))
+_define(math.sqrt, 1, _llvm("sqrt"))
+_define(larger, 2, lambda builder, a, b: _if_above(builder, b, a, b, a))
+_define(if_above, 4, _if_above)
+_define(any_above, 2, _any_above, types.boolean)
+
+
+@intrinsic
+def as_lanes(typing_context: Any, floats: Any) -> Any:
+    """View a C-ordered float array of shape (..., WIDTH) as an array of lanes of shape (...)."""
+    if floats.layout != "C" or floats.dtype != types.float64:
+        return None
+    kind = types.Array(_lanes, floats.ndim - 1, "C", aligned=False)
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        source, view = (
+            context.make_array(floats)(context, builder, arguments[0]),
+            context.make_array(kind)(context, builder),
+        )
+        populate_array(
+            view,
+            data=builder.bitcast(source.data, view.data.type),
+            shape=cgutils.unpack_tuple(builder, source.shape)[:-1],
+            strides=cgutils.unpack_tuple(builder, source.strides)[:-1],
+            itemsize=8 * WIDTH,
+            meminfo=source.meminfo,
+        )
+        if context.enable_nrt:
+            context.nrt.incref(builder, kind, view._getvalue())
+        return view._getvalue()
+
+    return kind(floats), emit
+
+
+@allocator
+def empty(shape: tuple[int, ...]) -> Any:
+    """A new array of lanes."""
+    return as_lanes(np.empty((*shape, WIDTH)))
