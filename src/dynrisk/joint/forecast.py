@@ -1,0 +1,118 @@
+"""One joint model's forecasts from a landmark, as arrays over patients and draws of theta."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dynrisk.data.histories import Histories
+from dynrisk.joint.structure import Structure
+from dynrisk.mixed.summary import quasi_normals
+
+RISK_ERROR = 2e-5
+"""Nodes are added along an axis while they change a patient's risk by more than this."""
+LIKELIHOOD_ERROR = 1e-4
+"""The same for a patient's log-likelihood, where Monte Carlo error is far larger."""
+
+_PANELS = 8  # no panel is longer than this share of follow-up
+_PANEL_NODES = 4
+
+
+def panel_edges(structure: Structure, landmark: float, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Edges from the landmark through the rising `ends`, and the panel that closes at each end."""
+    stops = np.concatenate([[landmark], ends])
+    pieces = np.maximum(np.ceil(np.diff(stops) / structure.follow_up * _PANELS - 1e-9), 1).astype(int)
+    closing = np.cumsum(pieces)
+    return np.interp(np.arange(closing[-1] + 1), [0, *closing], stops), closing - 1
+
+
+def _by_horizon(panels: np.ndarray, closing: np.ndarray) -> np.ndarray:
+    """(patients, draws, panels, causes) -> cumulative (patients, causes, horizons, draws)."""
+    return np.clip(panels.cumsum(axis=2)[:, :, closing], 0, 1).transpose(0, 3, 2, 1)
+
+
+def risk_draws(
+    structure: Structure,
+    histories: Histories,
+    landmark: float,
+    horizons: np.ndarray,
+    centre: np.ndarray,
+    thetas: np.ndarray,
+    marginal: bool,
+) -> np.ndarray:
+    """Cumulative incidences (patients, causes, horizons, draws), integrated over the effects or at their mode."""
+    edges, closing = panel_edges(structure, landmark, landmark + horizons)
+    batch = structure.forecast(histories, edges, _PANEL_NODES)
+    if marginal:
+        batch.mode_tolerance = 1e-3  # the nodes make up for a centre 0.03 SD off the mode
+        batch.calibrate(lambda: _by_horizon(batch.incidence(centre), closing), RISK_ERROR)
+    else:
+        batch.mode_tolerance = 1e-12
+    return _by_horizon(batch.incidence(thetas), closing)
+
+
+def log_likelihoods(
+    structure: Structure,
+    histories: Histories,
+    time: float | np.ndarray,
+    cause: int | np.ndarray,
+    centre: np.ndarray,
+    thetas: np.ndarray,
+) -> np.ndarray:
+    """log p(visits, follow-up to `time`, `cause` | theta): shape (patients, draws)."""
+    batch = structure.likelihood(histories, time, cause)
+    batch.mode_tolerance = 1e-3
+    batch.calibrate(lambda: batch.log_likelihoods(centre), LIKELIHOOD_ERROR)
+    return batch.log_likelihoods(thetas)
+
+
+class Particles(NamedTuple):
+    """Weighted draws of (theta, random effects) given each patient's history."""
+
+    weight: np.ndarray  # (patients, particles), summing to 1
+    path: np.ndarray  # coefficients of m(t) (patients, particles, K)
+    incidence: np.ndarray  # (patients, particles, panels, causes)
+    sigma: np.ndarray  # (particles)
+
+
+def particles(
+    structure: Structure,
+    histories: Histories,
+    edges: np.ndarray,
+    centre: np.ndarray,
+    thetas: np.ndarray,
+    size: int,
+    seed: int | np.random.Generator | None,
+    per_panel: int = _PANEL_NODES,
+) -> Particles:
+    """About `size` particles, spread equally over `thetas`. All patients share the random numbers."""
+    each = max(size // len(thetas), 1)
+    normals = quasi_normals(len(thetas) * each, len(structure.index.random), seed).reshape(
+        len(thetas), each, -1
+    )
+    log_weight, path, incidence = structure.forecast(histories, edges, per_panel).particles(thetas, normals)
+    if len(thetas) > 1:  # a patient's history does not reweight theta
+        log_weight -= log_likelihoods(structure, histories, edges[..., 0], 0, centre, thetas)[..., None]
+    flat = (len(histories), len(thetas) * each)
+    weight = np.exp(log_weight - log_weight.max(axis=(1, 2), keepdims=True)).reshape(flat)
+    return Particles(
+        weight / weight.sum(axis=1, keepdims=True),
+        path.reshape(*flat, -1),
+        incidence.reshape(*flat, *incidence.shape[3:]),
+        np.repeat(structure.trajectory.split(thetas)[1], each),
+    )
+
+
+def patient_risk_draws(
+    structure: Structure,
+    histories: Histories,
+    landmark: float,
+    horizons: np.ndarray,
+    centre: np.ndarray,
+    thetas: np.ndarray,
+    size: int,
+    seed: int | None,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Incidences (patients, causes, horizons, particles) given drawn random effects, and their weights."""
+    edges, closing = panel_edges(structure, landmark, landmark + horizons)
+    drawn = particles(structure, histories, edges, centre, thetas, size, seed)
+    return _by_horizon(drawn.incidence, closing), drawn.weight

@@ -1,0 +1,234 @@
+"""Risks and marker values for new patients, from one joint model or a weighted mixture of them."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from dynrisk.data.columns import finite_number, finite_numbers, whole_number
+from dynrisk.data.histories import Histories, Inputs, Patients
+from dynrisk.data.predictor import Estimate, Predictor, Times, check_interval
+from dynrisk.errors import ConvergenceWarning, InputError, warn
+from dynrisk.joint import forecast
+from dynrisk.joint.structure import Structure
+from dynrisk.runtime import progress_bar
+
+if TYPE_CHECKING:
+    from dynrisk.joint.model import JointModel
+
+DRAWS = 1000
+MOST_DRAWS = 100_000
+_MARKER_PARTICLES = 4096
+_VALUES_AT_ONCE = 4_000_000  # patients are taken in groups, so that memory does not grow with their number
+
+
+class _Drawn(NamedTuple):
+    """One model's values (patients, ...), with draws in a further axis and weights (patients, draws) if unequal."""
+
+    value: np.ndarray
+    draws: np.ndarray | None = None
+    weights: np.ndarray | None = None
+
+
+class Mixture(Predictor):
+    """Joint models, weighted for each patient. A single model is a mixture of one."""
+
+    @property
+    def members(self) -> Sequence["JointPredictor"]:
+        """The models."""
+        raise NotImplementedError
+
+    def member_weights(self, histories: Histories, landmark: float | np.ndarray) -> np.ndarray:
+        """Shape (patients, members), for histories that end at the landmark."""
+        return np.ones((len(histories), 1))
+
+    def warn_unless_converged(self) -> None:
+        """Warn of each model that should not be trusted."""
+        for member in self.members:
+            if member.problem:
+                warn(f"The model did not converge: {member.problem}.", ConvergenceWarning)
+
+    def risks(
+        self,
+        histories: Histories,
+        landmark: float,
+        horizons: np.ndarray,
+        interval: float | None,
+        seed: int | None,
+        estimator: str = "marginal",
+        uncertainty: str = "parameters",
+        draws: int = DRAWS,
+        **unknown: Any,
+    ) -> Estimate:
+        """See `predict`."""
+        if (
+            estimator not in ("marginal", "conditional")
+            or uncertainty not in ("parameters", "patient")
+            or unknown
+        ):
+            raise InputError(
+                "predict takes estimator='marginal' or 'conditional', uncertainty='parameters' or 'patient', and draws; "
+                f"not {estimator!r}, {uncertainty!r}{''.join(f', {name}=' for name in unknown)}."
+            )
+        draws, seed = whole_number(draws, "draws", 2, MOST_DRAWS), _fixed(seed)
+
+        def one_model(model: JointPredictor, group: Histories) -> _Drawn:
+            problem = (model.structure, group, landmark, horizons, model.theta)
+            thetas = model.thetas(draws)
+            if interval is not None and uncertainty == "parameters" and len(thetas) == 1:
+                both = forecast.risk_draws(
+                    *problem,
+                    np.vstack([thetas, model.uncertain_thetas(draws, seed)]),
+                    estimator == "marginal",
+                )
+                return _Drawn(both[..., 0], both[..., 1:])
+            risks = forecast.risk_draws(*problem, thetas, estimator == "marginal")
+            if interval is None or uncertainty == "parameters":
+                return _Drawn(risks.mean(axis=-1), risks)
+            return _Drawn(
+                risks.mean(axis=-1),
+                *forecast.patient_risk_draws(*problem, model.uncertain_thetas(draws, seed), 2 * draws, seed),
+            )
+
+        used = max(len(member.thetas(draws)) for member in self.members) if interval is None else draws
+        return self._mix(
+            one_model, histories, landmark, interval, (used + 30) * len(self.causes) * (len(horizons) + 4)
+        )
+
+    def predict_marker(
+        self,
+        patients: Patients,
+        landmark: float,
+        times: Times,
+        interval: float | None = 0.95,
+        seed: int | None = 0,
+    ) -> pd.DataFrame:
+        """The marker's underlying value m(t), given the visits up to the landmark and no event by then.
+
+        The limits cover the parameters and the patient's random effects, but not measurement error.
+        Returns id, marker, time, value, lower, upper.
+        """
+        landmark, times, seed = (
+            finite_number(landmark, "landmark"),
+            finite_numbers(times, "times"),
+            _fixed(seed),
+        )
+        check_interval(interval)
+        histories = self.inputs.read(patients, landmark)
+        known = self.within_follow_up(np.maximum(times, landmark))
+
+        def one_model(model: JointPredictor, group: Histories) -> _Drawn:
+            basis = model.structure.trajectory.basis(times[known])
+
+            def values(thetas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+                drawn = forecast.particles(
+                    model.structure, group, np.array([landmark]), model.theta, thetas, _MARKER_PARTICLES, seed
+                )
+                return basis @ np.swapaxes(drawn.path, 1, 2), drawn.weight
+
+            thetas = model.thetas(DRAWS)
+            drawn, weights = values(thetas)
+            mean = (drawn @ weights[..., None])[..., 0]
+            if interval is not None and len(thetas) == 1:
+                drawn, weights = values(model.uncertain_thetas(DRAWS, seed))
+            return _Drawn(mean, drawn, weights)
+
+        columns = np.full((3, len(histories), len(times)), np.nan)
+        if known.any():
+            columns[..., known] = self._mix(
+                one_model, histories, landmark, interval, _MARKER_PARTICLES * (len(times) + 4)
+            )
+        keys = {
+            "id": np.repeat(histories.ids, len(times)),
+            "marker": self.inputs.marker,
+            "time": np.tile(times, len(histories)),
+        }
+        return pd.DataFrame({**keys, **dict(zip(("value", "lower", "upper"), columns.reshape(3, -1)))})
+
+    def _mix(
+        self,
+        one_model: Callable[["JointPredictor", Histories], _Drawn],
+        histories: Histories,
+        landmark: float,
+        interval: float | None,
+        values_each: int,
+    ) -> Estimate:
+        """The weighted mean of the members' values, with limits from the mixture of their draws."""
+        self.warn_unless_converged()
+        size, parts = max(_VALUES_AT_ONCE // values_each, 16), []
+        for start in progress_bar("Predicting", len(histories) > size, range(0, len(histories), size)):
+            group = histories.take(np.arange(start, min(start + size, len(histories))))
+            shares, drawn = (
+                self.member_weights(group, landmark),
+                [one_model(model, group) for model in self.members],
+            )
+            value = np.einsum("pm,mp...->p...", shares, np.array([d.value for d in drawn]))
+            if interval is None:
+                parts.append(Estimate.without_limits(value))
+                continue
+            pooled, weights = np.concatenate([d.draws for d in drawn], axis=-1), None
+            if len(drawn) > 1 or drawn[0].weights is not None:
+                own = [
+                    np.full(np.shape(d.draws)[-1], 1 / np.shape(d.draws)[-1])
+                    if d.weights is None
+                    else d.weights
+                    for d in drawn
+                ]
+                weights = np.hstack([share[:, None] * w for share, w in zip(shares.T, own)])
+                weights = np.expand_dims(weights, tuple(range(1, value.ndim)))
+            parts.append(Estimate.from_draws(value, pooled, interval, weights))
+        return Estimate(*map(np.concatenate, zip(*parts)))
+
+
+def _fixed(seed: int | None) -> int:
+    """One seed for every group of patients."""
+    return (
+        int(np.random.default_rng().integers(2**63)) if seed is None else whole_number(seed, "seed", 0, 2**63)
+    )
+
+
+class JointPredictor(Mixture):
+    """One joint model with values for its parameters: known, estimated or drawn. `theta` is their centre."""
+
+    model: "JointModel"
+    structure: Structure
+    theta: np.ndarray
+    problem: str
+
+    @property
+    def members(self) -> Sequence["JointPredictor"]:
+        """Itself."""
+        return [self]
+
+    @property
+    def inputs(self) -> Inputs:  # type: ignore[override]
+        """What it reads from a table."""
+        return self.structure.inputs
+
+    @property
+    def causes(self) -> tuple[str, ...]:  # type: ignore[override]
+        """The causes' names."""
+        return self.structure.causes
+
+    @property
+    def follow_up(self) -> float:  # type: ignore[override]
+        """The learning cohort's largest time."""
+        return self.structure.follow_up
+
+    @property
+    def converged(self) -> bool:
+        """Whether it can be trusted; if not, `problem` says why."""
+        return not self.problem
+
+    def thetas(self, n: int) -> np.ndarray:
+        """The values of theta that a prediction averages over, at most n of them."""
+        return self.theta[None]
+
+    def uncertain_thetas(self, n: int, seed: int | None) -> np.ndarray:
+        """The values of theta behind an interval."""
+        return self.thetas(n)
+
+    def __repr__(self) -> str:
+        state = f", not converged: {self.problem}" if self.problem else ""
+        return f"{type(self).__name__}({self.model!r}{state})"
