@@ -8,11 +8,15 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from dynrisk.data.columns import column, find_column, finite_number, locate, numbers, offence, patient_order
-from dynrisk.data.covariates import per_patient
+from dynrisk.data.columns import column, find_column, finite_number, is_among, numbers, offence, patient_order
+from dynrisk.data.covariates import at_baseline, per_patient
+from dynrisk.data.follow_up import EVENT_TIME, STATUS, tables_from_dates
+from dynrisk.data.laboratory import apply_detection_limits, find_analytes, limit_rules
+from dynrisk.data.layout import Layout, Note, warn_of_exclusions
 from dynrisk.data.outcomes import assign_causes
+from dynrisk.data.patients import match, one_row_each, read_visits
 from dynrisk.data.reading import Table, read_table
-from dynrisk.data.visits import Layout, Note, Rows, apply_visit_rules, warn_of_exclusions
+from dynrisk.data.visits import Rows, apply_visit_rules
 from dynrisk.errors import InputError, first_few
 
 # A visit this close to the event time, as a share of the longest follow-up, differs by rounding:
@@ -39,7 +43,15 @@ class Cohort:
     look_back
         Take the latest value at most this long before time 0 as the value at time 0.
     late_visits
-        Visits after the event time are excluded. More than 5% of them is an error, unless this is "exclude".
+        Visits after the event time are excluded. More than 5% is an error, unless this is "exclude".
+    analyte, value, analytes
+        For a table with one row per laboratory result: the columns that name the test and hold its result,
+        and the tests to read (by default all). Each becomes a column.
+    detection_limits
+        Column or analyte -> the rule for results such as "<5": "limit" (5), "half" (2.5), "sqrt2" (3.54) or
+        "missing". A result such as ">1000" becomes its limit, or missing under that last rule.
+    decimal
+        "." or ",": the decimal mark, where a file leaves a value such as 1,234 in doubt.
 
     Examples
     --------
@@ -63,19 +75,42 @@ class Cohort:
         baseline: str | Sequence[str] = (),
         look_back: float = 0.0,
         late_visits: Literal["check", "exclude"] = "check",
+        analyte: str | None = None,
+        value: str = "value",
+        analytes: str | Sequence[str] = (),
+        detection_limits: Mapping[str, str] | None = None,
+        decimal: str | None = None,
     ) -> None:
         if late_visits not in ("check", "exclude"):
             raise InputError(f"late_visits is 'check' or 'exclude', not {late_visits!r}.")
-        names = (baseline,) if isinstance(baseline, str) else tuple(baseline)
-        self.layout = Layout(id, time, names, finite_number(look_back, "look_back"))
-        table = read_table(visits, id, [time])
+        if analytes and analyte is None:
+            raise InputError("analytes needs analyte=, the column that names each row's test.")
+        self.layout = Layout(
+            id,
+            time,
+            _names(baseline),
+            finite_number(look_back, "look_back"),
+            decimal,
+            limit_rules(detection_limits or {}),
+            analyte,
+            value,
+        )
+        table = read_visits(visits, self.layout)
+        if analyte is not None:
+            self.layout = replace(self.layout, analytes=find_analytes(table, analyte, _names(analytes)))
+        table, limit_notes = apply_detection_limits(table, self.layout)
         if subjects is None:
+            if table.empty:
+                raise InputError("The cohort has no patients.")
             self.all_rows = Rows.of(table, *patient_order(column(table, id, "the visits")), self.layout)
             outcomes = {name: per_patient(self.all_rows, name) for name in (event_time, status)}
             self.subjects = pd.DataFrame({id: self.all_rows.ids, **outcomes})
         else:
-            self.subjects = _one_row_each(read_table(subjects, id, [event_time, status]), id)
-            self.all_rows = _match(table, column(self.subjects, id).to_numpy(), self.layout)
+            subjects = one_row_each(read_table(subjects, id, [event_time, status], decimal=decimal), id)
+            self.subjects, of_subjects = apply_detection_limits(subjects, self.layout)
+            limit_notes += of_subjects
+            ids = column(self.subjects, id).to_numpy()
+            self.all_rows = Rows.of(table, ids, match(table, id, ids), self.layout)
         self.ids = self.all_rows.ids
         if not len(self.ids):
             raise InputError("The cohort has no patients.")
@@ -85,9 +120,62 @@ class Cohort:
         )
         rows, notes = apply_visit_rules(self.all_rows, self.layout)
         self.rows, late_notes = self._within_follow_up(rows, late_visits == "check")
-        self.notes = notes + late_notes
+        known = [*self.rows.table.columns, *self.subjects.columns]
+        for name in (*self.layout.baseline, *dict(self.layout.detection_limits)):
+            if not is_among(name, known):
+                raise InputError(
+                    f"baseline or detection_limits names {name!r}, which is none of {first_few(known, 25)}."
+                )
+        self.notes = limit_notes + notes + late_notes
         self.warned_of: set[str] = set()
         warn_of_exclusions(self.notes)
+
+    @classmethod
+    def from_dates(
+        cls,
+        visits: Table,
+        subjects: Table | None = None,
+        *,
+        id: str = "id",
+        date: str = "date",
+        inclusion: str = "inclusion",
+        event_date: str | Mapping[str, str] = "event_date",
+        last_contact: str = "last_contact",
+        status: str | None = None,
+        unit: str = "years",
+        time: str = "time",
+        date_order: str | None = None,
+        **options: Any,
+    ) -> "Cohort":
+        """A cohort from dates. Time runs from inclusion to the first event, or else to the last contact.
+
+        Parameters
+        ----------
+        date, inclusion, last_contact
+            The columns with the date of the visit, of time 0, and of the last contact.
+        event_date
+            Cause -> the column with its date, empty where it did not occur; or one such column, for a cause
+            named "event".
+        status
+            With one column of event dates, the column that tells causes apart, by `censored` and `events`.
+        unit, time
+            The unit of model time ("days", "weeks", "months" or "years"), and its name in formulas.
+        date_order
+            "day-first" or "month-first", where the dates themselves leave 01/02/2024 in doubt.
+        options
+            Any other option of `Cohort`. `look_back` is in `unit`.
+        """
+        dated: dict[str, Any] = {"unit": unit, "date": date, "inclusion": inclusion, "date_order": date_order}
+        layout = Layout(id, time, decimal=options.get("decimal"), analyte=options.get("analyte"))
+        visits, subjects, causes, notes = tables_from_dates(
+            visits, subjects, replace(layout, **dated), event_date, last_contact, status, options
+        )
+        cohort = cls(
+            visits, subjects, id=id, time=time, event_time=EVENT_TIME, status=STATUS, **options | causes
+        )
+        cohort.layout = replace(cohort.layout, **dated)
+        cohort.notes += notes
+        return cohort
 
     def _within_follow_up(self, rows: Rows, check: bool) -> tuple[Rows, list[Note]]:
         end = self.event_time[rows.patient]
@@ -95,9 +183,9 @@ class Cohort:
         late = (rows.time > end) & ~at_end
         if check and late.sum() > _MOST_LATE_VISITS * np.isfinite(rows.time).sum():
             raise InputError(
-                f"{late.sum()} of {len(late)} visits lie after the end of follow-up: column {self.layout.time!r} has "
-                f"{offence(pd.Series(rows.time), late, rows.whose)}. Are the two times in different units? "
-                "If not, late_visits='exclude' leaves those visits out."
+                f"{late.sum()} of {len(late)} visits lie after the end of follow-up: column "
+                f"{self.layout.time!r} has {offence(pd.Series(rows.time), late, rows.whose)}. Are the two "
+                "times in different units? If not, late_visits='exclude' leaves those visits out."
             )
         notes = [
             Note.of("excluded", "visits after the event time", rows.whose[late]),
@@ -116,14 +204,22 @@ class Cohort:
         return float(self.event_time.max())
 
     def patients(self) -> pd.DataFrame:
-        """One long table of visits and covariates, as `predict` takes it. A patient with no visit has one row."""
+        """Visits and covariates in one table, as `predict` takes it. A patient with no visit has one row."""
         absent = np.setdiff1d(np.arange(len(self)), self.rows.patient)
         patient = np.concatenate([self.rows.patient, absent])
         table = self.rows.table.reindex(range(len(patient)))
-        for name in table.columns if absent.size else ():
-            values = self.all_rows.table[name].groupby(self.all_rows.patient)
-            if (values.nunique() <= 1).all() and name != find_column(table, self.layout.time):
-                table[name] = values.first().reindex(patient).to_numpy()
+        for name in table.columns.drop(find_column(table, self.layout.time)) if absent.size else ():
+            if is_among(name, self.layout.baseline):
+                values = at_baseline(self.rows, self.all_rows, name)
+            elif name in self.all_rows.table.columns:
+                groups = self.all_rows.table[name].groupby(self.all_rows.patient)
+                values = groups.first() if (groups.nunique() <= 1).all() else None
+            else:
+                values = None
+            if values is not None:
+                table[name] = table[name].where(
+                    table.index < len(self.rows.time), values.reindex(patient).array
+                )
         for name in self.subjects.columns:
             if name == find_column(self.subjects, self.layout.id) or find_column(table, name) is None:
                 table[find_column(table, name) or name] = self.subjects[name].iloc[patient].array
@@ -144,6 +240,7 @@ class Cohort:
             replace(kept := rows.take(keep[rows.patient]), ids=part.ids, patient=place[kept.patient])
             for rows in (self.rows, self.all_rows)
         )
+        part.warned_of = set(self.warned_of)
         part.notes = [*self.notes, Note.of("excluded", "patients outside this subset", self.ids[~keep])]
         return part
 
@@ -169,6 +266,7 @@ class Cohort:
             ),
         ]
         found = [*self.notes, Note.of("flagged", "patients with no visit", self.ids[unseen]), *missing]
+        found.sort(key=lambda note: ("read", "excluded", "flagged").index(note.action))
         return pd.DataFrame([*read, *(note for note in found if note.rows)])
 
     def __len__(self) -> int:
@@ -179,23 +277,8 @@ class Cohort:
         return f"Cohort({len(self)} patients, {np.isfinite(self.rows.time).sum()} visits{events})"
 
 
-def _one_row_each(subjects: pd.DataFrame, id: str) -> pd.DataFrame:
-    ids, place = patient_order(column(subjects, id, "the subjects"))
-    if (twice := np.bincount(place) > 1).any():
-        raise InputError(
-            f"Column {id!r} of the subjects has patients more than once: {first_few(ids[twice])}."
-        )
-    return subjects.iloc[np.argsort(place)].reset_index(drop=True)
-
-
-def _match(visits: pd.DataFrame, ids: np.ndarray, layout: Layout) -> Rows:
-    whose = column(visits, layout.id, "the visits")
-    patient = locate(whose, ids)
-    if (patient < 0).any():
-        raise InputError(
-            f"Column {layout.id!r} of the visits has patients who are not in the subjects: {first_few(whose[patient < 0])}."
-        )
-    return Rows.of(visits, ids, patient, layout)
+def _names(names: str | Sequence[str]) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(names or ())
 
 
 def _follow_up(values: pd.Series, ids: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Reading one column of a table as numbers, labels or patient ids."""
 
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,14 +12,17 @@ from dynrisk.errors import InputError, first_few
 
 def folded(name: object) -> str:
     """The form in which names and labels are compared: letter case and outer spaces do not count."""
-    return str(name).strip().casefold()
+    return unicodedata.normalize("NFKC", str(name)).strip().casefold()
+
+
+def is_among(name: object, names: Iterable[object]) -> bool:
+    """Whether a column's name is one of some. "Last Contact" is "last_contact"."""
+    return folded(name).replace("_", " ") in (folded(other).replace("_", " ") for other in names)
 
 
 def find_column(table: pd.DataFrame, name: str) -> Any:
     """The table's own spelling of a column's name, or None."""
-    matches = [c for c in table.columns if c == name] or [
-        c for c in table.columns if folded(c) == folded(name)
-    ]
+    matches = [c for c in table.columns if c == name] or [c for c in table.columns if is_among(c, [name])]
     if len(matches) > 1:
         raise InputError(f"Several columns could be {name!r}: {matches}. Rename all but one.")
     return matches[0] if matches else None
@@ -36,7 +40,7 @@ def label(value: object) -> str:
     """A category or id as text, so that 2, 2.0 and "2" are one value."""
     if isinstance(value, float | np.floating) and float(value).is_integer():
         return str(int(value))
-    return str(value).strip()
+    return unicodedata.normalize("NFC", str(value)).strip()
 
 
 def labels(values: pd.Series) -> pd.Categorical:
@@ -44,6 +48,27 @@ def labels(values: pd.Series) -> pd.Categorical:
     codes, distinct = pd.factorize(values)
     merged, categories = pd.factorize(np.array([label(v) or None for v in distinct.tolist()], dtype=object))
     return pd.Categorical.from_codes(np.append(merged, -1)[codes], pd.Index(categories, dtype=object))
+
+
+def value_codes(values: pd.Series) -> np.ndarray:
+    """Integers that are equal where the values are, and -1 where one is missing."""
+    return pd.factorize(values)[0] if values.dtype.kind in "biufmM" else labels(values).codes
+
+
+def consensus(values: pd.Series, groups: np.ndarray) -> pd.Series:
+    """One value for each group, whatever the rows' order: its first text by alphabet, or else its mean."""
+    values = values.set_axis(groups)
+    result = values.groupby(level=0).first()
+    tied = values[(pd.Series(value_codes(values)).groupby(groups).transform("nunique") > 1).to_numpy()]
+    if tied.empty:
+        return result
+    numeric = pd.to_numeric(tied.astype(object), errors="coerce")
+    means = numeric.sort_values().groupby(level=0).mean()
+    words = tied[numeric.isna().to_numpy()].astype(object).map(label).sort_values().groupby(level=0).first()
+    result = result.astype(object)
+    result.loc[means.index] = means.to_numpy()
+    result.loc[words.index] = words.to_numpy()
+    return result.infer_objects()
 
 
 def offence(values: pd.Series, bad: np.ndarray, ids: np.ndarray) -> str:
@@ -62,11 +87,14 @@ def numbers(values: pd.Series, ids: np.ndarray) -> np.ndarray:
         bad = np.isinf(result)
     else:
         result = pd.to_numeric(values.astype(object), errors="coerce").to_numpy(dtype=float, na_value=np.nan)
-        bad = ~np.isfinite(result) & ~labels(values).isna()
+        bad = ~np.isfinite(result)
+        bad[bad] = ~labels(values[bad]).isna()
     if bad.any():
         raise InputError(
-            f"Column {values.name!r} must hold finite numbers, but has {offence(values, bad, ids)}. "
-            "Replace such values, or write C(name) in the formula if the column is a category."
+            f"Column {values.name!r} must hold finite numbers, but has {offence(values, bad, ids)}. Replace "
+            "such values; for '<5' and the like give a rule, as in "
+            f"detection_limits={{{values.name!r}: 'half'}}; for dates see Cohort.from_dates; and write "
+            "C(name) in the formula if the column is a category."
         )
     return result
 

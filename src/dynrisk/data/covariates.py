@@ -5,33 +5,48 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dynrisk.data.columns import column, labels, numbers, offence
+from dynrisk.data.columns import column, consensus, find_column, labels, numbers, offence, value_codes
 from dynrisk.data.transforms import categorical
 from dynrisk.data.visits import Rows
 from dynrisk.errors import InputError, first_few
 
 
-def per_patient(rows: Rows, name: str, first_visit: bool = False) -> pd.Series:
-    """The one value that each patient's rows hold, or with `first_visit` the earliest. NaN where there is none."""
+def per_patient(rows: Rows, name: str) -> pd.Series:
+    """The one value that each patient's rows hold. NaN where there is none."""
     values = column(rows.table, name, "the data")
-    codes = pd.factorize(values)[0] if values.dtype.kind in "biuf" else labels(values).codes
+    codes = value_codes(values)
     known = np.flatnonzero(codes >= 0)
     starts = known[np.diff(rows.patient[known], prepend=-1) > 0]
     source = np.full(len(rows.ids), -1)
     source[rows.patient[starts]] = starts
-    if first_visit:
-        # A later value would let the future into the baseline, so a gap at the first visit stays a gap.
-        earliest = np.full(len(rows.ids), np.inf)
-        np.fmin.at(earliest, rows.patient, rows.time)
-        source[rows.patient[starts]] = np.where(
-            rows.time[starts] > earliest[rows.patient[starts]], -1, starts
-        )
-    elif (varies := (codes >= 0) & (codes != codes[source[rows.patient]])).any():
+    if (varies := (codes >= 0) & (codes != codes[source[rows.patient]])).any():
         raise InputError(
             f"Column {name!r} varies within a patient: it changes to {offence(values, varies, rows.whose)}. "
             f"For a covariate, Cohort(..., baseline=[{name!r}]) takes its value at the first visit."
         )
     return values.reindex(source).reset_index(drop=True)
+
+
+def at_baseline(kept: Rows, source: Rows, name: str) -> pd.Series:
+    """Each patient's value at the first visit; with no visit, in the last row before 0 or an untimed one.
+
+    A later value would let the future into the baseline, so a gap at the first visit stays a gap.
+    """
+    unseen = np.bincount(kept.patient, minlength=len(kept.ids)) == 0
+    parts = [kept]
+    if unseen.any() and find_column(source.table, name) is not None:
+        parts.append(source.take(unseen[source.patient] & ~(source.time >= 0)))
+    result = []
+    for rows in parts:
+        values, distance = column(rows.table, name, "the data"), np.nan_to_num(np.abs(rows.time), nan=np.inf)
+        nearest = np.full(len(rows.ids), np.inf)
+        np.minimum.at(nearest, rows.patient, distance)
+        first = (distance == nearest[rows.patient]) & (value_codes(values) >= 0)
+        if looks_categorical(values[first]):
+            per_patient(rows.take(first), name)  # categories have no mean, so they must agree
+        result.append(consensus(values[first], rows.patient[first]))
+    found = pd.concat([part for part in result if len(part)] or result[:1])
+    return found.reindex(range(len(kept.ids))).rename(name)
 
 
 def looks_categorical(values: pd.Series) -> bool:
@@ -40,7 +55,7 @@ def looks_categorical(values: pd.Series) -> bool:
         return True
     if values.dtype.kind != "O":
         return False
-    distinct = pd.Series(values.dropna().unique(), dtype=object)
+    distinct = pd.Series([str(v).replace(",", ".") for v in values.dropna().unique()], dtype=object)
     return bool(pd.to_numeric(distinct, errors="coerce").isna().all())
 
 

@@ -3,21 +3,24 @@
 import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from dynrisk.data.cohort import Cohort
-from dynrisk.data.columns import column, find_column, numbers, patient_order
-from dynrisk.data.covariates import looks_categorical, per_patient, typed
+from dynrisk.data.columns import column, find_column, is_among, numbers
+from dynrisk.data.covariates import at_baseline, looks_categorical, per_patient, typed
+from dynrisk.data.dates import Calendar
 from dynrisk.data.expressions import Memory, declared_categories, evaluate, variables
 from dynrisk.data.formulas import Term
-from dynrisk.data.reading import Table, read_table
-from dynrisk.data.visits import Layout, Note, Rows, apply_visit_rules, warn_of_exclusions
+from dynrisk.data.layout import Layout, Note, warn_of_exclusions
+from dynrisk.data.patients import calendar_of, patient_rows, patient_table
+from dynrisk.data.reading import Table
+from dynrisk.data.visits import Rows, apply_visit_rules
 from dynrisk.errors import InputError, first_few, warn
 
-Patients = Table | Cohort
+Patients: TypeAlias = Table | Cohort
 
 _FAR = 0.2  # past the learning range by this share of its width: rare by chance, usual with another unit
 
@@ -75,7 +78,7 @@ class Histories:
 class Inputs:
     """What a model reads from a table, frozen at the fit.
 
-    `levels` has an entry for each covariate, None for a numeric one. `ranges` are those of the learning cohort.
+    `levels` has an entry for each covariate, None for a numeric one. `ranges` are the learning cohort's.
     """
 
     layout: Layout
@@ -110,29 +113,47 @@ class Inputs:
             inputs.ranges[name] = (float(values.min()), float(values.max()))
         return inputs, histories
 
-    def read(self, patients: Patients, landmark: float = np.inf) -> Histories:
-        """Patients' histories up to the landmark. Later rows are not looked at, save for a lone source of covariates."""
+    def table(
+        self, patients: Table, decimal: str | None = None, date_order: str | None = None
+    ) -> pd.DataFrame:
+        """New patients' file as a table for `predict`, where it needs other settings than the cohort's."""
+        layout = self.layout
+        return patient_table(
+            patients,
+            replace(layout, decimal=decimal or layout.decimal, date_order=date_order or layout.date_order),
+        )
+
+    def calendar(self, patients: Patients) -> Calendar:
+        """For a model fitted on dates: `.times(date)` gives landmarks, and `.dates(ids, times)` goes back."""
+        if self.layout.unit is None:
+            raise InputError(
+                "The model was not fitted on dates: give times as numbers, or use Cohort.from_dates."
+            )
         if isinstance(patients, Cohort):
-            rows, source, subjects, warned_of = (
-                patients.rows,
-                patients.all_rows,
-                patients.subjects,
-                patients.warned_of,
-            )
-            notes: list[Note] = []
+            return calendar_of(patients.subjects, self.layout)
+        return calendar_of(self.table(patients), self.layout)
+
+    def read(self, patients: Patients, landmark: float = np.inf) -> Histories:
+        """Patients' histories up to the landmark.
+
+        Later rows are not looked at, save for the constant covariates of a patient who has no other row.
+        """
+        notes: list[Note] = []
+        if isinstance(patients, Cohort):
+            if len({patients.layout.unit, self.layout.unit} - {None}) > 1:
+                raise InputError(
+                    f"The cohort's time is in {patients.layout.unit}, the model's in {self.layout.unit}."
+                )
+            rows, source, subjects = patients.rows, patients.all_rows, patients.subjects
+            warned_of = patients.warned_of
         else:
-            table = read_table(patients, self.layout.id, [self.layout.time])
-            if table.empty:
-                raise InputError("The table of patients has no rows.")
-            source = Rows.of(
-                table, *patient_order(column(table, self.layout.id, "the patients")), self.layout
-            )
+            source = patient_rows(patients, self.layout)
             rows, notes = apply_visit_rules(source.take(~(source.time > landmark)), self.layout)
             subjects, warned_of = pd.DataFrame(), set()
         if (future := source.time > landmark).any():
             seen = np.bincount(source.patient[~future], minlength=len(source.ids)) > 0
-            first = np.diff(source.patient, prepend=-1) > 0
-            source = source.take(~future | (first & ~seen[source.patient]))
+            earliest = source.time[np.searchsorted(source.patient, source.patient)]
+            source = source.take(~future | ((source.time == earliest) & ~seen[source.patient]))
             rows = rows.take(~(rows.time > landmark))
         covariates = {
             name: typed(self._covariate(name, rows, source, subjects), rows.ids, levels)
@@ -150,30 +171,33 @@ class Inputs:
         return histories
 
     def _covariate(self, name: str, kept: Rows, source: Rows, subjects: pd.DataFrame) -> pd.Series:
-        at_baseline = name in self.layout.baseline
+        varies = is_among(name, self.layout.baseline)
+        in_source = find_column(source.table, name) is not None
         if find_column(subjects, name) is not None:
-            if not at_baseline and find_column(source.table, name) is not None:
+            if in_source and not varies:
                 per_patient(source, name)
             return column(subjects, name)
-        if not at_baseline:
-            return per_patient(source, name)
-        unseen = np.bincount(kept.patient, minlength=len(kept.ids)) == 0
-        return per_patient(kept, name, first_visit=True).mask(
-            unseen, per_patient(source, name, first_visit=True)
-        )
+        if varies:
+            return at_baseline(kept, source, name)
+        if not in_source and find_column(kept.table, name) is None:
+            raise InputError(
+                f"No column {name!r} in the data. They have: "
+                f"{first_few([*subjects.columns, *kept.table.columns], 25)}."
+            )
+        return per_patient(source if in_source else kept, name)
 
     def _marker(self, rows: Rows, subjects: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
         """Which rows measure the marker, and its values there."""
         expression = self.marker
         if find_column(rows.table, variables(expression)[0]) is None and expression in rows.table.columns:
             expression = f"`{expression}`"  # a simulated cohort holds the marker already transformed
-        data = {}
+        data: dict[str, np.ndarray] = {}
         for name in variables(expression):
             if find_column(rows.table, name) is None and find_column(subjects, name) is not None and data:
                 data[name] = numbers(column(subjects, name), rows.ids)[rows.patient]
             else:
                 data[name] = numbers(column(rows.table, name, "the visits"), rows.whose)
-        measured = ~np.isnan(list(data.values())).any(axis=0)
+        measured = np.asarray(~np.isnan(list(data.values())).any(axis=0))
         if (untimed := measured & np.isnan(rows.time)).any():
             raise InputError(
                 f"Column {self.layout.time!r} is missing at visits with a value of {self.marker!r} "
@@ -196,6 +220,7 @@ class Inputs:
             low, high = self.ranges[name]
             if (far := np.abs(values - np.clip(values, low, high)) > _FAR * (high - low)).any():
                 warn(
-                    f"{name} is {first_few(f'{v:.4g}' for v in values[far])} for patients {first_few(ids[far])}, far "
-                    f"outside the learning cohort's range of {low:.4g} to {high:.4g}. Is it in another unit?"
+                    f"{name} is {first_few(f'{v:.4g}' for v in values[far])} for patients "
+                    f"{first_few(ids[far])}, far outside the learning cohort's range of {low:.4g} to "
+                    f"{high:.4g}. Is it in another unit?"
                 )

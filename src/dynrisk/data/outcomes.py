@@ -32,15 +32,16 @@ def assign_causes(
     codes = dict.fromkeys(_keys(censored), 0)
     if codes and not codes.keys() & seen.keys():
         raise InputError(
-            f"censored={censored!r} matches no value of {status.name!r}, which has {first_few(seen.values(), 12)}. "
-            "Give the value that means censored, or censored=[] if nobody is."
+            f"censored={censored!r} matches no value of {status.name!r}, which has "
+            f"{first_few(seen.values(), 12)}. Give the value that means censored, or censored=[] if nobody "
+            "is."
         )
     if events is None:
         events = {value: value for key, value in seen.items() if key not in codes}
     if not isinstance(events, Mapping) or len(events) > MOST_CAUSES:
         raise InputError(
-            f"events must map at most {MOST_CAUSES} causes to values of {status.name!r}, as in {{'death': 2}}, "
-            f"not {events!r:.200}."
+            f"events must map at most {MOST_CAUSES} causes to values of {status.name!r}, as in "
+            f"{{'death': 2}}, not {events!r:.200}."
         )
     for code, (cause, values) in enumerate(events.items(), start=1):
         for key in _keys(values):
@@ -51,6 +52,7 @@ def assign_causes(
     result = np.array([codes.get(_key(value), -1) for value in text.categories], dtype=np.int64)[text.codes]
     if (result < 0).any():
         raise InputError(
-            f"Column {status.name!r} has {offence(status, result < 0, ids)}, which is in neither censored nor events."
+            f"Column {status.name!r} has {offence(status, result < 0, ids)}, which is in neither censored "
+            "nor events."
         )
     return tuple(map(str, events)), result

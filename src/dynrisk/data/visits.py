@@ -1,48 +1,13 @@
 """The rules for visits, which learning cohorts and new patients share."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from dynrisk.data.columns import column, find_column, numbers
-from dynrisk.errors import first_few, warn
-
-
-@dataclass(frozen=True)
-class Layout:
-    """How a table of visits is read. A fitted model reads new patients as its cohort was read."""
-
-    id: str = "id"
-    time: str = "time"
-    baseline: tuple[str, ...] = ()
-    look_back: float = 0.0
-
-
-class Note(NamedTuple):
-    """One line of a report: `action` is read, excluded or flagged."""
-
-    action: str
-    item: str
-    rows: int
-    patients: int
-    examples: str
-
-    @classmethod
-    def of(cls, action: str, item: str, ids: np.ndarray) -> "Note":
-        """Count the rows whose patients are `ids`."""
-        distinct = pd.unique(ids)
-        return cls(action, item, len(ids), len(distinct), "" if action == "read" else first_few(distinct))
-
-
-def warn_of_exclusions(notes: list[Note]) -> None:
-    """One warning for all that was left out."""
-    excluded = [
-        f"{n.rows} {n.item} (patients {n.examples})" for n in notes if n.action == "excluded" and n.rows
-    ]
-    if excluded:
-        warn(f"Excluded {'; '.join(excluded)}.")
+from dynrisk.data.columns import column, consensus, find_column, numbers, value_codes
+from dynrisk.data.laboratory import is_long, widen
+from dynrisk.data.layout import Layout, Note
 
 
 @dataclass(frozen=True)
@@ -71,29 +36,48 @@ class Rows:
         return Rows(table, self.ids, self.patient[index], self.time[index])
 
 
+def _follows_a_tie(rows: Rows) -> np.ndarray:
+    """Which rows have the patient and time of the row before."""
+    return (np.diff(rows.patient, prepend=-1) == 0) & (np.diff(rows.time, prepend=np.nan) == 0)
+
+
 def apply_visit_rules(rows: Rows, layout: Layout) -> tuple[Rows, list[Note]]:
-    """Collapse exact duplicates, and exclude visits before time 0 unless they give the baseline value."""
-    same_time = np.zeros(len(rows.time), dtype=bool)
-    tied = np.flatnonzero((np.diff(rows.patient) == 0) & (np.diff(rows.time) == 0))
-    same_time[tied] = same_time[tied + 1] = True
-    duplicate = np.zeros_like(same_time)
-    if tied.size:
-        duplicate[same_time] = rows.table[same_time].duplicated().to_numpy()
-    repeated = np.zeros_like(same_time)
-    repeated[tied + 1] = ~duplicate[tied + 1]
-    early = (rows.time < 0) & ~duplicate
+    """Collapse duplicates, gather results into visits, and exclude those before time 0 or look back."""
+    long = is_long(rows.table, layout)
+    follows = _follows_a_tie(rows)
+    tied = follows | np.roll(follows, -1)
+    duplicate = np.zeros_like(tied)
+    if tied.any():
+        # A result is its analyte and value; a long table's other columns, such as row numbers, may go.
+        names = [layout.id, layout.time, str(layout.analyte), layout.value]
+        compared = (
+            [column(rows.table, n, "the visits") for n in names]
+            if long
+            else [v for _, v in rows.table.items()]
+        )
+        codes = {i: value_codes(values[tied]) for i, values in enumerate(compared)}
+        duplicate[tied] = pd.DataFrame(codes).duplicated().to_numpy()
+    notes = [Note.of("excluded", "exact duplicate rows", rows.whose[duplicate])]
+    rows = rows.take(~duplicate)
+    if long:
+        table, first, of_analytes = widen(rows.table, rows.patient, rows.time, layout)
+        rows, notes = Rows(table, rows.ids, rows.patient[first], rows.time[first]), notes + of_analytes
+    early = rows.time < 0
     carried, used = _look_back(rows, early & (rows.time >= -layout.look_back), layout)
-    notes = [
-        Note.of("excluded", "exact duplicate rows", rows.whose[duplicate]),
+    repeated = _follows_a_tie(rows) & ~early
+    notes += [
         Note.of("excluded", "visits before time 0", rows.whose[early & ~used]),
         Note.of("flagged", "visits before time 0 taken as the baseline value", rows.whose[used]),
-        Note.of("flagged", "further values at the time of another visit", rows.whose[repeated & ~early]),
+        Note.of("flagged", "further values at the time of another visit", rows.whose[repeated]),
     ]
-    kept = rows.take(~early & ~duplicate)
+    kept = rows.take(~early)
     if not used.any():
         return kept, notes
     patient = np.concatenate([carried.index.to_numpy(), kept.patient])
-    return Rows.of(pd.concat([carried, kept.table], ignore_index=True), rows.ids, patient, layout), notes
+    # Columns with no value are left to the other part, whose type they then take.
+    parts = [part.dropna(axis="columns", how="all") for part in (carried, kept.table) if len(part)]
+    table = pd.concat(parts, ignore_index=True).reindex(columns=rows.table.columns)
+    return Rows.of(table, rows.ids, patient, layout), notes
 
 
 def _look_back(rows: Rows, recent: np.ndarray, layout: Layout) -> tuple[pd.DataFrame, np.ndarray]:
@@ -112,11 +96,8 @@ def _look_back(rows: Rows, recent: np.ndarray, layout: Layout) -> tuple[pd.DataF
         latest = np.full(len(rows.ids), -np.inf)
         np.maximum.at(latest, rows.patient[wanted], rows.time[wanted])
         wanted &= rows.time == latest[rows.patient]
-        values = rows.table[name][wanted].groupby(rows.patient[wanted])
-        columns[name] = values.first()
-        if rows.table[name].dtype.kind in "iuf":
-            columns[name] = columns[name].where(values.nunique() == 1, values.mean())
+        columns[name] = consensus(rows.table[name][wanted], rows.patient[wanted])
         used |= wanted
     carried = pd.DataFrame(columns, index=np.unique(rows.patient[used]))
     carried[id_column], carried[time_column] = rows.ids[carried.index], 0.0
-    return carried.dropna(axis="columns", how="all"), used
+    return carried, used
