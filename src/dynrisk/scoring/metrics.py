@@ -1,0 +1,90 @@
+"""AUC, Brier score and observed over expected risk, each with its influence function.
+
+Cases have the cause within the window; all others, competing events included, are controls.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dynrisk.errors import InputError
+from dynrisk.scoring.censoring import Window
+
+
+class Statistic(NamedTuple):
+    """An estimate whose error is, to first order, the mean of the patients' `influence`."""
+
+    estimate: float
+    influence: np.ndarray
+
+    @property
+    def se(self) -> float:
+        """The standard error."""
+        n = len(self.influence)
+        return float(self.influence.std(ddof=1) / np.sqrt(n)) if n > 1 else np.nan
+
+    def minus(self, other: "Statistic") -> "Statistic":
+        """The paired difference from a statistic of the same patients."""
+        return Statistic(self.estimate - other.estimate, self.influence - other.influence)
+
+
+UNDEFINED = Statistic(np.nan, np.array([np.nan]))
+
+
+def _share_below(rank: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """For each patient, the share of the weight that has a lower rank, with half of that of the same rank."""
+    at = np.bincount(rank, weight) / weight.sum()
+    return (np.cumsum(at) - at / 2)[rank]
+
+
+def auc(risk: np.ndarray, case_weight: np.ndarray, control_weight: np.ndarray) -> float:
+    """The weighted chance that a case has a higher risk than a control; a tie counts half.
+
+    The weights may be indicators, censoring weights, or known probabilities of being a case and a control.
+    All pairs count, a patient with itself included. NaN if a risk is NaN or either weight sums to 0.
+
+    >>> auc([0.1, 0.4, 0.4, 0.8], [0, 0, 1, 1], [1, 1, 0, 0])
+    0.875
+    """
+    risk, cases, controls = (np.asarray(x, dtype=float) for x in (risk, case_weight, control_weight))
+    if (
+        risk.ndim != 1
+        or not risk.shape == cases.shape == controls.shape
+        or (np.fmin(cases, controls) < 0).any()
+    ):
+        raise InputError("auc takes three arrays of one length, and no negative weight.")
+    if np.isnan(risk).any() or not (cases.sum() > 0 and controls.sum() > 0):
+        return np.nan
+    return float(np.average(_share_below(np.unique(risk, return_inverse=True)[1], controls), weights=cases))
+
+
+def censored_auc(risk: np.ndarray, case: np.ndarray, window: Window) -> Statistic:
+    """The AUC under censoring weights."""
+    cases, controls = window.weight * case, window.weight * ~case
+    if np.isnan(estimate := auc(risk, cases, controls)):
+        return UNDEFINED
+    rank = np.unique(risk, return_inverse=True)[1]
+    as_case = cases / cases.mean() * (_share_below(rank, controls) - estimate)
+    as_control = controls / controls.mean() * (1 - _share_below(rank, cases) - estimate)
+    direct = as_case + as_control
+    return Statistic(estimate, direct + window.influence_of_weights(direct))
+
+
+def weighted_mean(values: np.ndarray, window: Window) -> Statistic:
+    """The mean of values that censoring hides. That of the case indicator is the Aalen-Johansen estimate."""
+    terms = window.weight * values
+    return Statistic(float(terms.mean()), terms - terms.mean() + window.influence_of_weights(terms))
+
+
+def brier(risk: np.ndarray, case: np.ndarray, window: Window) -> Statistic:
+    """The mean squared difference between risk and outcome."""
+    return weighted_mean((case - risk) ** 2, window)
+
+
+def observed_over_expected(risk: np.ndarray, case: np.ndarray, window: Window) -> Statistic:
+    """The cumulative incidence over the mean risk."""
+    observed, expected = weighted_mean(case, window), float(risk.mean())
+    if expected == 0:
+        return UNDEFINED
+    ratio = observed.estimate / expected
+    return Statistic(ratio, (observed.influence - ratio * (risk - expected)) / expected)

@@ -1,0 +1,57 @@
+"""Tables of predictions, lined up with a cohort's patients."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from dynrisk.data.cohort import Cohort
+from dynrisk.data.columns import column, folded, labels, locate, numbers, offence
+from dynrisk.errors import InputError, first_few
+
+COLUMNS = ["id", "cause", "landmark", "horizon", "risk"]
+
+
+class Cell(NamedTuple):
+    """What a risk is the risk of. `cause` is 1 + its position among the cohort's causes."""
+
+    cause: int
+    landmark: float
+    horizon: float
+
+
+def risks_by_cell(name: str, table: pd.DataFrame, cohort: Cohort) -> dict[Cell, np.ndarray]:
+    """For each cell of a table from `predict`, every patient's risk; NaN where the table has none."""
+    if not isinstance(table, pd.DataFrame):
+        raise InputError(f"The risks of {name!r} must be a table from predict, not {type(table).__name__}.")
+    whose, causes, *quantities = (column(table, c, f"the risks of {name!r}") for c in COLUMNS)
+    ids, patient = whose.to_numpy(), locate(whose, cohort.ids)
+    if (patient < 0).any():
+        raise InputError(
+            f"The risks of {name!r} have patients who are not in the cohort: {first_few(ids[patient < 0])}."
+        )
+    text, known = labels(causes), {folded(cause): k for k, cause in enumerate(cohort.causes, start=1)}
+    cause = np.array([*(known.get(folded(c), 0) for c in text.categories), 0])[text.codes]
+    landmark, horizon, risk = (numbers(values, ids) for values in quantities)
+    checks = [
+        (causes, cause == 0, f"one of the cohort's, {first_few(cohort.causes, 10)}"),
+        (quantities[0], ~(landmark >= 0), "at least 0"),
+        (quantities[1], ~(horizon >= 0), "at least 0"),
+        (quantities[2], (risk < 0) | (risk > 1 + 1e-9), "from 0 to 1"),  # a sum may round to above 1
+    ]
+    for values, bad, rule in checks:
+        if bad.any():
+            raise InputError(
+                f"Each {values.name} of {name!r} must be {rule}, not {offence(values, bad, ids)}."
+            )
+    result = {}
+    for rows in pd.Series(risk).groupby([cause, landmark, horizon]).indices.values():
+        cell = Cell(int(cause[rows[0]]), float(landmark[rows[0]]), float(horizon[rows[0]]))
+        if (twice := np.bincount(patient[rows], minlength=len(cohort)) > 1).any():
+            raise InputError(
+                f"{name!r} has several risks at landmark {cell.landmark:g} and horizon {cell.horizon:g} "
+                f"for patients {first_few(cohort.ids[twice])}."
+            )
+        result[cell] = np.full(len(cohort), np.nan)
+        result[cell][patient[rows]] = risk[rows]
+    return result
