@@ -14,10 +14,17 @@ _HOMES = {
     "ConvergenceWarning": "errors",
     "load": "storage",
     "Cohort": "data.cohort",
+    "read_table": "data.reading",
+    "score": "scoring.scores",
+    "cross_validate": "scoring.cross_validation",
     "MixedModel": "mixed.model",
     "JointModel": "joint.model",
     "Priors": "joint.priors",
+    "NaiveLandmark": "landmark.model",
+    "TwoStageLandmark": "landmark.model",
+    "PseudoValueLandmark": "landmark.model",
     "compare": "selection.criteria",
+    "ModelAverage": "selection.average",
     "simulate": "simulation.cohorts",
 }
 __all__ = [*_HOMES, "plots"]

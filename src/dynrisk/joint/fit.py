@@ -17,9 +17,7 @@ from dynrisk.mixed.summary import quasi_normals, wald_summary
 from dynrisk.runtime import progress_bar
 
 _QUADRATURE_ERROR = 1e-5  # in each patient's log-likelihood, along each axis
-_RUNAWAY = (
-    50.0  # a standard error this large, on the log hazard across a covariate's range, means no finite maximum
-)
+_RUNAWAY = 50.0  # a standard error this large, on the log hazard across a covariate's range, means no finite maximum
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -54,9 +52,7 @@ def starting_point(structure: Structure, mixed: MixedFit, cohort: Cohort) -> np.
     theta = np.zeros(len(structure.labels))
     theta[: len(mixed.theta)] = mixed.theta
     for k, cause in enumerate(structure.causes, 1):
-        theta[structure.slots("baseline", cause)] = np.log(
-            np.sum(cohort.cause == k) / cohort.event_time.sum()
-        )
+        theta[structure.slots("baseline", cause)] = np.log(np.sum(cohort.cause == k) / cohort.event_time.sum())
     return theta
 
 
@@ -65,9 +61,7 @@ def _outer_product_root(scores: np.ndarray) -> np.ndarray:
     return inverse_root(information + 1e-4 * np.diag(np.diag(information)))[0]
 
 
-def fit_joint(
-    model: JointModel, structure: Structure, histories: Histories, cohort: Cohort, progress: bool
-) -> Fit:
+def fit_joint(model: JointModel, structure: Structure, histories: Histories, cohort: Cohort, progress: bool) -> Fit:
     """Climb on a coarse quadrature, then choose each patient's nodes by measured error and finish on those."""
     theta = starting_point(structure, fit_mixed(structure.trajectory, histories, reml=False), cohort)
     batch = structure.likelihood(histories, cohort.event_time, cohort.cause)
@@ -89,14 +83,10 @@ def fit_joint(
 
 def _runaway(structure: Structure, histories: Histories, cohort: Cohort, root: np.ndarray) -> str:
     """Why a coefficient has no finite maximum, if one has none. The score vanishes there too."""
-    errors = structure.coefficients(np.linalg.norm(root, axis=1))[0] * np.ptp(
-        structure.covariates(histories), axis=0
-    )
+    errors = structure.coefficients(np.linalg.norm(root, axis=1))[0] * np.ptp(structure.covariates(histories), axis=0)
     for k, cause in enumerate(structure.causes):
         if not b_splines(cohort.event_time[cohort.cause == k + 1], structure.knots).any(axis=0).all():
-            return (
-                f"a stretch between the baseline knots has no event of {cause}. Use fewer knots, or sample()"
-            )
+            return f"a stretch between the baseline knots has no event of {cause}. Use fewer knots, or sample()"
         if (errors[k] > _RUNAWAY).any():
             term = structure.covariate_names[errors[k].argmax()]
             return (

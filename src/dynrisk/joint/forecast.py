@@ -86,9 +86,7 @@ def particles(
 ) -> Particles:
     """About `size` particles, spread equally over `thetas`. All patients share the random numbers."""
     each = max(size // len(thetas), 1)
-    normals = quasi_normals(len(thetas) * each, len(structure.index.random), seed).reshape(
-        len(thetas), each, -1
-    )
+    normals = quasi_normals(len(thetas) * each, len(structure.index.random), seed).reshape(len(thetas), each, -1)
     log_weight, path, incidence = structure.forecast(histories, edges, per_panel).particles(thetas, normals)
     if len(thetas) > 1:  # a patient's history does not reweight theta
         log_weight -= log_likelihoods(structure, histories, edges[..., 0], 0, centre, thetas)[..., None]

@@ -31,9 +31,7 @@ def by_cause(setting: Any, causes: Sequence[str], name: str) -> list[Any]:
     if not isinstance(setting, Mapping):
         return [setting] * len(causes)
     if set(setting) != set(causes):
-        raise InputError(
-            f"{name} is given for the causes {list(setting)}, but the causes are {list(causes)}."
-        )
+        raise InputError(f"{name} is given for the causes {list(setting)}, but the causes are {list(causes)}.")
     return [setting[cause] for cause in causes]
 
 
@@ -78,9 +76,7 @@ class JointModel:
         if self.baseline_knots is not None:
             if np.ndim(self.baseline_knots) != 1 or len(self.baseline_knots) > MOST_BASELINE_KNOTS:
                 raise InputError(f"baseline_knots is a list of at most {MOST_BASELINE_KNOTS} times, or None.")
-            knots = [
-                finite_numbers(knot, "baseline_knots", positive=True).item() for knot in self.baseline_knots
-            ]
+            knots = [finite_numbers(knot, "baseline_knots", positive=True).item() for knot in self.baseline_knots]
             object.__setattr__(self, "baseline_knots", knots)
         if self.association_factor is not None:
             variables(self.association_factor)
@@ -137,9 +133,7 @@ class JointModel:
 
         inputs = Inputs.numeric(Layout(id, time), both_sides(self.marker)[0], self._terms())
         nothing = np.zeros(0)
-        histories = Histories(
-            nothing, dict.fromkeys(inputs.levels, nothing), nothing.astype(int), nothing, nothing
-        )
+        histories = Histories(nothing, dict.fromkeys(inputs.levels, nothing), nothing.astype(int), nothing, nothing)
         end = finite_number(follow_up, "follow_up", positive=True)
         structure = self._structure(
             inputs, histories, tuple(baseline), given_knots(self.baseline_knots or [], end), end
@@ -150,9 +144,7 @@ class JointModel:
         hazards = [term for formula in _values(self.hazard) for term in right_side(formula)]
         return [*both_sides(self.marker)[1], *right_side(self.random), *hazards]
 
-    def _learn(
-        self, cohort: Cohort, default_knots: Callable[[Cohort], np.ndarray]
-    ) -> tuple[Structure, Histories]:
+    def _learn(self, cohort: Cohort, default_knots: Callable[[Cohort], np.ndarray]) -> tuple[Structure, Histories]:
         inputs, histories = Inputs.learn(cohort, both_sides(self.marker)[0], self._terms())
         unseen = [cause for k, cause in enumerate(cohort.causes, 1) if k not in cohort.cause]
         if unseen or not cohort.causes:
@@ -160,9 +152,7 @@ class JointModel:
                 f"The cohort has no events{' of ' + ', '.join(unseen) if unseen else ''}, so no hazard can be fitted."
             )
         knots = (
-            default_knots(cohort)
-            if self.baseline_knots is None
-            else given_knots(self.baseline_knots, cohort.follow_up)
+            default_knots(cohort) if self.baseline_knots is None else given_knots(self.baseline_knots, cohort.follow_up)
         )
         structure = self._structure(inputs, histories, cohort.causes, knots, cohort.follow_up)
         structure.trajectory.checked_matrices(histories)
@@ -173,13 +163,9 @@ class JointModel:
         self, inputs: Inputs, histories: Histories, causes: tuple[str, ...], knots: np.ndarray, end: float
     ) -> Structure:
         time = inputs.layout.time
-        trajectory = Trajectory.learn(
-            both_sides(self.marker)[1], right_side(self.random), histories, time, end
-        )
+        trajectory = Trajectory.learn(both_sides(self.marker)[1], right_side(self.random), histories, time, end)
         formulas = by_cause(self.hazard, causes, "hazard")
-        hazards = tuple(
-            Design.for_hazard(formula, histories.covariates, time, histories.ids) for formula in formulas
-        )
+        hazards = tuple(Design.for_hazard(formula, histories.covariates, time, histories.ids) for formula in formulas)
         associations = tuple(map(association_terms, by_cause(self.association, causes, "association")))
         memory: Memory = {}
         if (factor := self.association_factor) is not None and (

@@ -9,7 +9,7 @@ import pandas as pd
 from dynrisk.data.columns import finite_number, finite_numbers, whole_number
 from dynrisk.data.histories import Histories, Inputs, Patients
 from dynrisk.data.predictor import Estimate, Predictor, Times, check_interval
-from dynrisk.errors import ConvergenceWarning, InputError, warn
+from dynrisk.errors import ConvergenceWarning, InputError, first_few, warn
 from dynrisk.joint import forecast
 from dynrisk.joint.structure import Structure
 from dynrisk.runtime import progress_bar
@@ -39,9 +39,21 @@ class Mixture(Predictor):
         """The models."""
         raise NotImplementedError
 
-    def member_weights(self, histories: Histories, landmark: float | np.ndarray) -> np.ndarray:
+    def member_weights(self, histories: Histories, landmark: float | np.ndarray, draws: int = DRAWS) -> np.ndarray:
         """Shape (patients, members), for histories that end at the landmark."""
         return np.ones((len(histories), 1))
+
+    def read_one(self, patient: Patients, landmark: float) -> Histories:
+        """One patient's history, at a landmark within follow-up."""
+        self.warn_unless_converged()
+        if landmark >= self.follow_up:
+            raise InputError(
+                f"The landmark {landmark:g} is not before the end of the learning cohort's follow-up, {self.follow_up:.6g}."
+            )
+        history = self.inputs.read(patient, landmark)
+        if len(history) != 1:
+            raise InputError(f"Expected the rows of one patient, but found {first_few(history.ids)}.")
+        return history
 
     def warn_unless_converged(self) -> None:
         """Warn of each model that should not be trusted."""
@@ -62,11 +74,7 @@ class Mixture(Predictor):
         **unknown: Any,
     ) -> Estimate:
         """See `predict`."""
-        if (
-            estimator not in ("marginal", "conditional")
-            or uncertainty not in ("parameters", "patient")
-            or unknown
-        ):
+        if estimator not in ("marginal", "conditional") or uncertainty not in ("parameters", "patient") or unknown:
             raise InputError(
                 "predict takes estimator='marginal' or 'conditional', uncertainty='parameters' or 'patient', and draws; "
                 f"not {estimator!r}, {uncertainty!r}{''.join(f', {name}=' for name in unknown)}."
@@ -92,9 +100,7 @@ class Mixture(Predictor):
             )
 
         used = max(len(member.thetas(draws)) for member in self.members) if interval is None else draws
-        return self._mix(
-            one_model, histories, landmark, interval, (used + 30) * len(self.causes) * (len(horizons) + 4)
-        )
+        return self._mix(one_model, histories, landmark, interval, (used + 30) * len(self.causes) * (len(horizons) + 4))
 
     def predict_marker(
         self,
@@ -170,9 +176,7 @@ class Mixture(Predictor):
             pooled, weights = np.concatenate([d.draws for d in drawn], axis=-1), None
             if len(drawn) > 1 or drawn[0].weights is not None:
                 own = [
-                    np.full(np.shape(d.draws)[-1], 1 / np.shape(d.draws)[-1])
-                    if d.weights is None
-                    else d.weights
+                    np.full(np.shape(d.draws)[-1], 1 / np.shape(d.draws)[-1]) if d.weights is None else d.weights
                     for d in drawn
                 ]
                 weights = np.hstack([share[:, None] * w for share, w in zip(shares.T, own)])
@@ -183,9 +187,7 @@ class Mixture(Predictor):
 
 def _fixed(seed: int | None) -> int:
     """One seed for every group of patients."""
-    return (
-        int(np.random.default_rng().integers(2**63)) if seed is None else whole_number(seed, "seed", 0, 2**63)
-    )
+    return int(np.random.default_rng().integers(2**63)) if seed is None else whole_number(seed, "seed", 0, 2**63)
 
 
 class JointPredictor(Mixture):

@@ -73,9 +73,7 @@ class Structure:
     def index(self) -> Index:
         """Where the kernels find each coefficient."""
         place = {label: i for i, label in enumerate(self.labels)}
-        slots = [
-            [place.get((part, cause, term), -1) for part, term in self._columns] for cause in self.causes
-        ]
+        slots = [[place.get((part, cause, term), -1) for part, term in self._columns] for cause in self.causes]
         return self.trajectory.index._replace(slots=np.array(slots))
 
     def slots(self, part: str, cause: str | None = None) -> np.ndarray:
@@ -96,9 +94,9 @@ class Structure:
         for a, term in enumerate(self.terms):
             result[..., a, :] = self.trajectory.basis(times, term)
         if self.factor is not None:
-            result *= evaluate(
-                self.factor, {self.trajectory.time: times.ravel()}, self.factor_memory
-            ).reshape(*times.shape, 1, 1)
+            result *= evaluate(self.factor, {self.trajectory.time: times.ravel()}, self.factor_memory).reshape(
+                *times.shape, 1, 1
+            )
         return result
 
     def coefficients(self, thetas: np.ndarray) -> list[np.ndarray]:
@@ -106,17 +104,11 @@ class Structure:
         dense = np.where(self.index.slots >= 0, thetas[..., self.index.slots], 0.0)
         return np.split(dense, np.cumsum([len(self.covariate_names), len(self.terms)]), axis=-1)
 
-    def log_hazards(
-        self, theta: np.ndarray, histories: Histories, path: np.ndarray, times: np.ndarray
-    ) -> np.ndarray:
+    def log_hazards(self, theta: np.ndarray, histories: Histories, path: np.ndarray, times: np.ndarray) -> np.ndarray:
         """For known path coefficients (patients, K), at shared times: shape (patients, times, causes)."""
         gamma, alpha, baseline = self.coefficients(theta)
         by_path = np.tensordot(path, np.einsum("tak,ca->ktc", self.paths(times), alpha), 1)
-        return (
-            by_path
-            + b_splines(times, self.knots) @ baseline.T
-            + (self.covariates(histories) @ gamma.T)[:, None]
-        )
+        return by_path + b_splines(times, self.knots) @ baseline.T + (self.covariates(histories) @ gamma.T)[:, None]
 
     def _batch(
         self,
@@ -141,9 +133,7 @@ class Structure:
         )
         return Batch(rows, self.index, n_past, per_panel)
 
-    def likelihood(
-        self, histories: Histories, time: float | np.ndarray, cause: int | np.ndarray = 0
-    ) -> Batch:
+    def likelihood(self, histories: Histories, time: float | np.ndarray, cause: int | np.ndarray = 0) -> Batch:
         """For p(visits, follow-up to `time`, `cause` | theta), where cause 0 means still event-free."""
         end = np.atleast_1d(np.asarray(time, dtype=float))
         event = np.broadcast_to(cause, len(histories))[:, None] == np.arange(1, len(self.causes) + 1)
@@ -176,9 +166,7 @@ class Structure:
             generic(size=(len(histories), len(self.index.random))),
         )
         sizes = np.concatenate([np.abs(m).max(axis=0) for m in self.trajectory.matrices(histories)])
-        path = self.trajectory.coefficients(
-            histories, beta / sizes[: len(beta)], effects / sizes[len(beta) :]
-        )
+        path = self.trajectory.coefficients(histories, beta / sizes[: len(beta)], effects / sizes[len(beta) :])
         terms = np.tensordot(path, self.paths(times), (1, 2)).reshape(len(histories) * len(times), -1)
         columns = np.hstack([np.repeat(self.covariates(histories), len(times), axis=0), terms])
         names = np.array([*self.covariate_names, *self.terms], dtype=object)

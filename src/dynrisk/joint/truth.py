@@ -43,15 +43,11 @@ class Truth(JointPredictor):
             terms = [structure.labels[i][2] for i in structure.slots(part, cause)]
             if not isinstance(given, Mapping) or set(given) != set(terms):
                 whose = f"{part}[{cause!r}]" if cause else part
-                raise InputError(
-                    f"{whose} needs a coefficient for each of {terms} and no other, not {given!r}."
-                )
+                raise InputError(f"{whose} needs a coefficient for each of {terms} and no other, not {given!r}.")
             return [given[term] for term in terms]
 
         if unknown := (set(hazard) | set(association)) - set(structure.causes):
-            raise InputError(
-                f"hazard and association go by cause, and baseline has no cause {sorted(unknown)}."
-            )
+            raise InputError(f"hazard and association go by cause, and baseline has no cause {sorted(unknown)}.")
         root = _root(np.array(covariance, dtype=float, ndmin=2), len(trajectory.random.names))
         start = trajectory.join(
             np.array(named("marker", None, marker)), finite_number(sigma, "sigma", positive=True), root
@@ -59,14 +55,10 @@ class Truth(JointPredictor):
         theta[: len(start)] = start
         for cause in structure.causes:
             theta[structure.slots("hazard", cause)] = named("hazard", cause, hazard.get(cause, {}))
-            theta[structure.slots("association", cause)] = named(
-                "association", cause, association.get(cause, {})
-            )
+            theta[structure.slots("association", cause)] = named("association", cause, association.get(cause, {}))
             splines = structure.slots("baseline", cause)
             if np.size(baseline[cause]) not in (1, len(splines)):
-                raise InputError(
-                    f"baseline[{cause!r}] is one log hazard or {len(splines)} spline coefficients."
-                )
+                raise InputError(f"baseline[{cause!r}] is one log hazard or {len(splines)} spline coefficients.")
             theta[splines] = baseline[cause]
         if not structure.causes or not np.isfinite(theta).all():
             raise InputError("The model needs at least one cause in baseline, and finite parameters.")
@@ -75,9 +67,7 @@ class Truth(JointPredictor):
     def summary(self) -> pd.DataFrame:
         """part, cause, term, estimate, and an se of 0 with limits to match."""
         values = reported(self.structure.trajectory, self.theta)
-        return labelled(
-            self.structure.labels, estimate=values, se=np.zeros_like(values), lower=values, upper=values
-        )
+        return labelled(self.structure.labels, estimate=values, se=np.zeros_like(values), lower=values, upper=values)
 
 
 def _root(covariance: np.ndarray, q: int) -> np.ndarray:

@@ -69,15 +69,11 @@ def fit_mixed(trajectory: Trajectory, histories: Histories, reml: bool) -> Mixed
     start = climb(batch.totals, start, root, goal=1.0)
     scores = batch.scores(start) @ root
     root = root @ inverse_root(scores.T @ scores + 1e-3 * np.eye(len(start)))[0]
-    best = (
-        _maximise_restricted(batch, start, root @ root.T, p) if reml else maximise(batch.totals, start, root)
-    )
+    best = _maximise_restricted(batch, start, root @ root.T, p) if reml else maximise(batch.totals, start, root)
     return MixedFit(trajectory, best.point, best.root, best.value, best.problem)
 
 
-def _start(
-    trajectory: Trajectory, x: np.ndarray, z: np.ndarray, histories: Histories
-) -> tuple[np.ndarray, np.ndarray]:
+def _start(trajectory: Trajectory, x: np.ndarray, z: np.ndarray, histories: Histories) -> tuple[np.ndarray, np.ndarray]:
     """Least squares, with the residual variance split between error and effects; and rough standard errors."""
     y, n = histories.value, len(histories)
     x_root, z_root = inverse_root(x.T @ x / len(y))[0], inverse_root(z.T @ z / len(y))[0]
@@ -93,9 +89,7 @@ def _start(
     return start, root / np.sqrt(n)
 
 
-def _restricted(
-    batch: Batch, beta: np.ndarray, beta_root: np.ndarray, variances: np.ndarray
-) -> tuple[np.ndarray, ...]:
+def _restricted(batch: Batch, beta: np.ndarray, beta_root: np.ndarray, variances: np.ndarray) -> tuple[np.ndarray, ...]:
     """For each row of variance parameters: the log-likelihood with beta integrated out, its score, beta and its root.
 
     The log-likelihood is quadratic in beta, so p + 1 scores give beta's normal posterior exactly. The restricted
@@ -108,10 +102,7 @@ def _restricted(
         values, scores = batch.totals(np.hstack([betas.reshape(-1, p), np.repeat(variances, each, axis=0)]))
         return values.reshape(n, each), scores.reshape(n, each, -1)
 
-    scores = (
-        evaluate(np.broadcast_to(np.vstack([beta, beta + beta_root.T]), (n, p + 1, p)))[1][..., :p]
-        @ beta_root
-    )
+    scores = evaluate(np.broadcast_to(np.vstack([beta, beta + beta_root.T]), (n, p + 1, p)))[1][..., :p] @ beta_root
     information = scores[:, :1] - scores[:, 1:]
     if not np.isfinite(information).all() or (np.linalg.eigvalsh(information) <= 0).any():
         return np.full(n, np.nan), np.full(variances.shape, np.nan), beta, beta_root

@@ -44,25 +44,21 @@ def climb(objective: Objective, start: np.ndarray, root: np.ndarray, goal: float
 
     def loss(x: np.ndarray) -> tuple[float, np.ndarray]:
         (value,), (gradient,) = objective((start + root @ x)[None])
-        return (
-            (-value, -gradient @ root) if np.isfinite(value + gradient.sum()) else (np.inf, np.zeros_like(x))
-        )
+        return (-value, -gradient @ root) if np.isfinite(value + gradient.sum()) else (np.inf, np.zeros_like(x))
 
     with np.errstate(all="ignore"):
-        best = minimize(
-            loss, np.zeros(root.shape[1]), jac=True, method="BFGS", options={"gtol": goal, "maxiter": 500}
-        )
+        best = minimize(loss, np.zeros(root.shape[1]), jac=True, method="BFGS", options={"gtol": goal, "maxiter": 500})
     return start + root @ best.x
 
 
-def maximise(objective: Objective, start: np.ndarray, root: np.ndarray) -> Maximum:
+def maximise(objective: Objective, start: np.ndarray, root: np.ndarray, rounds: int = 12) -> Maximum:
     """Climb from `start`, where root root' roughly is the covariance, and finish with Newton's method on the score.
 
     The score differs from the derivative of the value by the quadrature error, so convergence is judged by g'Vg.
     """
     point = climb(objective, start, root, goal=1e-2)
     problem = ""
-    for _ in range(12):
+    for _ in range(rounds):
         information = observed_information(objective, point, root)
         (value,), (gradient,) = objective(point[None])
         if not np.isfinite(information.sum() + value):

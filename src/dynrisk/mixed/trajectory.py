@@ -43,9 +43,7 @@ class Trajectory:
         """Expand both formulas on the visits."""
         data = {name: values[histories.patient] for name, values in histories.covariates.items()}
         ids = histories.ids[histories.patient]
-        designs = [
-            Design.learn(terms, {**data, time: histories.time}, time, ids) for terms in (fixed, random)
-        ]
+        designs = [Design.learn(terms, {**data, time: histories.time}, time, ids) for terms in (fixed, random)]
         if not designs[0].names or not 1 <= len(designs[1].names) <= MOST_RANDOM_EFFECTS:
             raise InputError(
                 f"The marker needs at least one fixed effect and from 1 to {MOST_RANDOM_EFFECTS} random effects; "
@@ -61,9 +59,7 @@ class Trajectory:
     @cached_property
     def index(self) -> Index:
         """Each column's function of time, for a model with no hazard."""
-        fixed, random = (
-            np.array([self.functions.index(f) for f in d.of_time]) for d in (self.fixed, self.random)
-        )
+        fixed, random = (np.array([self.functions.index(f) for f in d.of_time]) for d in (self.fixed, self.random))
         return Index(fixed, random, np.zeros((0, 0), dtype=np.int64))
 
     def basis(self, times: np.ndarray | float, term: str = "value") -> np.ndarray:
@@ -88,9 +84,7 @@ class Trajectory:
 
     def multipliers(self, histories: Histories) -> np.ndarray:
         """Each fixed and then each random column's function of the covariates: shape (patients, p + q)."""
-        return np.hstack(
-            [d.covariate_columns(histories.covariates, histories.ids) for d in (self.fixed, self.random)]
-        )
+        return np.hstack([d.covariate_columns(histories.covariates, histories.ids) for d in (self.fixed, self.random)])
 
     def matrices(self, histories: Histories) -> tuple[np.ndarray, np.ndarray]:
         """X and Z at the visits."""
@@ -104,17 +98,13 @@ class Trajectory:
         require_independent(x, self.fixed.names, "the marker's fixed effects")
         require_independent(z, self.random.names, "the marker's random effects")
         if histories.n_visits.max() < 2:
-            raise InputError(
-                "No patient has two visits, so measurement error cannot be told from the random effects."
-            )
+            raise InputError("No patient has two visits, so measurement error cannot be told from the random effects.")
         return x, z
 
     def coefficients(self, histories: Histories, beta: np.ndarray, effects: np.ndarray) -> np.ndarray:
         """The coefficients of m(t) given each patient's random effects (patients, q): shape (patients, K)."""
         weights = np.hstack([np.broadcast_to(beta, (len(histories), len(beta))), effects])
-        return (self.multipliers(histories) * weights) @ np.eye(len(self.functions))[
-            np.concatenate(self.index[:2])
-        ]
+        return (self.multipliers(histories) * weights) @ np.eye(len(self.functions))[np.concatenate(self.index[:2])]
 
     def rows(self, histories: Histories) -> Blocks:
         """The kernels' data for the marker alone: the visits reduce to their cross-products."""

@@ -42,21 +42,14 @@ class Population:
             raise InputError("simulate needs model.with_parameters(...), a fit or a posterior.")
         truth.warn_unless_converged()
         rng, ids = np.random.default_rng(seed), np.arange(1, whole_number(n, "n") + 1)
-        given = (
-            {}
-            if covariates is None
-            else {name: _values(covariates[name], rng, n, name) for name in covariates}
-        )
+        given = {} if covariates is None else {name: _values(covariates[name], rng, n, name) for name in covariates}
         table = pd.DataFrame(given, index=range(n))
         values = {
-            name: typed(column(table, name, "covariates"), ids, levels)
-            for name, levels in truth.inputs.levels.items()
+            name: typed(column(table, name, "covariates"), ids, levels) for name, levels in truth.inputs.levels.items()
         }
         histories = Histories(ids, values, np.zeros(0, dtype=int), np.zeros(0), np.zeros(0))
         beta, _, root = truth.structure.trajectory.split(truth.theta)
-        path = truth.structure.trajectory.coefficients(
-            histories, beta, rng.standard_normal((n, len(root))) @ root.T
-        )
+        path = truth.structure.trajectory.coefficients(histories, beta, rng.standard_normal((n, len(root))) @ root.T)
         thresholds, choices = rng.exponential(size=n), rng.random(n)
         groups = np.array_split(np.arange(n), -(-n // _AT_ONCE))
         events = [_events(truth, histories.take(g), path[g], thresholds[g], choices[g]) for g in groups]
@@ -65,19 +58,15 @@ class Population:
     def measure(self, patient: np.ndarray, time: np.ndarray, noise: np.ndarray) -> np.ndarray:
         """Marker values for patients (positions) at times, given standard normal `noise`."""
         trajectory = self.truth.structure.trajectory
-        return (trajectory.basis(time) * self.path[patient]).sum(axis=-1) + trajectory.split(
-            self.truth.theta
-        )[1] * noise
+        return (trajectory.basis(time) * self.path[patient]).sum(axis=-1) + trajectory.split(self.truth.theta)[
+            1
+        ] * noise
 
     def observe(self, visits: Drawn, censoring: Drawn, seed: Seed) -> Cohort:
         """The cohort that a study would see: visits before the event or censoring, measured with error."""
         rng, ids, layout = np.random.default_rng(seed), self.histories.ids, self.truth.inputs.layout
         schedule = np.asarray(visits(rng, len(ids)) if callable(visits) else visits, dtype=float)
-        if (
-            schedule.ndim not in (1, 2)
-            or (schedule.ndim == 2 and len(schedule) != len(ids))
-            or (schedule < 0).any()
-        ):
+        if schedule.ndim not in (1, 2) or (schedule.ndim == 2 and len(schedule) != len(ids)) or (schedule < 0).any():
             raise InputError("visits is a list of times from 0 on, or one row of them for each patient.")
         schedule = np.broadcast_to(schedule, (len(ids), schedule.shape[-1]))
         limit = np.minimum(
@@ -92,9 +81,7 @@ class Population:
             np.where(self.event_time <= limit, self.cause, 0)
         ]
         return Cohort(
-            pd.DataFrame(
-                {layout.id: ids[patient], layout.time: time, self.truth.inputs.marker.strip("`"): value}
-            ),
+            pd.DataFrame({layout.id: ids[patient], layout.time: time, self.truth.inputs.marker.strip("`"): value}),
             pd.DataFrame({layout.id: ids, **self.histories.covariates, "event_time": end, "status": status}),
             id=layout.id,
             time=layout.time,
@@ -106,9 +93,7 @@ class Population:
 def _values(given: Drawn, rng: np.random.Generator, n: int, name: str) -> np.ndarray:
     values = np.asarray(given(rng, n) if callable(given) else given)
     if values.shape not in ((), (n,)):
-        raise InputError(
-            f"{name} needs one value, or one for each of the {n} patients; it has shape {values.shape}."
-        )
+        raise InputError(f"{name} needs one value, or one for each of the {n} patients; it has shape {values.shape}.")
     return np.broadcast_to(values, n)
 
 

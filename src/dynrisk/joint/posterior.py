@@ -1,0 +1,94 @@
+"""A joint model's posterior draws."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dynrisk.joint.chains import arviz
+from dynrisk.joint.evidence import Evidence
+from dynrisk.joint.model import JointModel
+from dynrisk.joint.prediction import JointPredictor
+from dynrisk.joint.priors import Priors
+from dynrisk.joint.structure import Structure
+from dynrisk.mixed.summary import labelled, reported
+
+MOST_R_HAT = 1.01
+LEAST_EFFECTIVE_SIZE = 400
+MOST_DIVERGING = 0.005
+
+
+def diagnose(structure: Structure, ess: np.ndarray, rhat: np.ndarray, diverging: np.ndarray) -> str:
+    """What is wrong with the chains, if anything."""
+    names = [" ".join(filter(None, label)) for label in structure.labels]
+    faults = [
+        f"R-hat is {rhat.max():.3f} for {names[rhat.argmax()]}" * (not rhat.max() < MOST_R_HAT),
+        f"the effective size is {ess.min():.0f} for {names[ess.argmin()]}" * (not ess.min() >= LEAST_EFFECTIVE_SIZE),
+        f"{diverging.sum()} transitions diverged" * bool(diverging.mean() > MOST_DIVERGING),
+    ]
+    return f"{'; '.join(filter(None, faults))}. Take more draws, or simplify the model" if any(faults) else ""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Posterior(JointPredictor):
+    """Made by `JointModel.sample`. `draws` is theta (chains, draws, parameters); `fingerprint` identifies the data."""
+
+    model: JointModel
+    structure: Structure
+    priors: Priors
+    draws: np.ndarray
+    diverging: np.ndarray
+    ess: np.ndarray
+    rhat: np.ndarray
+    evidence: Evidence
+    fingerprint: str
+
+    @cached_property
+    def problem(self) -> str:  # type: ignore[override]
+        """Why the chains should not be trusted; empty if they converged."""
+        return diagnose(self.structure, self.ess, self.rhat, self.diverging)
+
+    @cached_property
+    def theta(self) -> np.ndarray:  # type: ignore[override]
+        """The posterior means of the coefficients, sigma and D."""
+        trajectory, flat = self.structure.trajectory, self.draws.reshape(-1, self.draws.shape[2])
+        beta, sigma, root = trajectory.split(flat)
+        mean_root = np.linalg.cholesky((root @ np.swapaxes(root, 1, 2)).mean(axis=0))
+        marker = trajectory.join(beta.mean(axis=0), sigma.mean(), mean_root)
+        return np.concatenate([marker, flat[:, len(marker) :].mean(axis=0)])
+
+    def thetas(self, n: int) -> np.ndarray:
+        """At most n draws, evenly spaced through the chains."""
+        flat = self.draws.reshape(-1, self.draws.shape[2])
+        return flat[np.arange(min(n, len(flat))) * len(flat) // min(n, len(flat))]
+
+    def parameters(self) -> pd.DataFrame:
+        """The draws: one row each, and columns by part, cause and term."""
+        columns = pd.MultiIndex.from_tuples(
+            [(p, c or "", t) for p, c, t in self.structure.labels], names=["part", "cause", "term"]
+        )
+        return pd.DataFrame(reported(self.structure.trajectory, self.draws).reshape(-1, len(columns)), columns=columns)
+
+    def summary(self, interval: float = 0.95) -> pd.DataFrame:
+        """part, cause, term, estimate (the mean), se (the SD), lower and upper (HPD limits), ess, rhat."""
+        self.warn_unless_converged()
+        draws = self.parameters().to_numpy()
+        lower, upper = np.transpose([arviz().hdi(column, hdi_prob=interval) for column in draws.T])
+        moments = {"estimate": draws.mean(axis=0), "se": draws.std(axis=0, ddof=1)}
+        return labelled(self.structure.labels, **moments, lower=lower, upper=upper, ess=self.ess, rhat=self.rhat)
+
+    def to_arviz(self) -> Any:
+        """An `InferenceData` with one variable for each part of the summary."""
+        self.warn_unless_converged()
+        values, labels = reported(self.structure.trajectory, self.draws), self.structure.labels
+        parts = {part: [i for i, label in enumerate(labels) if label[0] == part] for part, _, _ in labels}
+        return arviz().from_dict(
+            posterior={part: values[..., slots] for part, slots in parts.items()},
+            sample_stats={"diverging": self.diverging},
+            dims={part: [f"{part}_term"] for part in parts},
+            coords={
+                f"{part}_term": [": ".join(filter(None, labels[i][1:])) for i in slots] for part, slots in parts.items()
+            },
+        )

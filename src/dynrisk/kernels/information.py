@@ -1,0 +1,97 @@
+"""How much future marker values say about the event, from weighted particles."""
+
+from math import exp, log
+
+import numpy as np
+from numpy import ndarray
+
+from dynrisk.kernels.algebra import dot
+from dynrisk.kernels.jit import kernel
+from dynrisk.kernels.lanes import WIDTH, as_lanes, empty, larger
+
+
+@kernel
+def information_terms(
+    weight: ndarray,
+    mean: ndarray,
+    sigma: ndarray,
+    outcome: ndarray,
+    alive: ndarray,
+    uniforms: ndarray,
+    normals: ndarray,
+    patients: ndarray,
+    measured: ndarray,
+    out: ndarray,
+) -> None:
+    """For each job: P(T > s) * (E[p_c(y) log p_c(y)] - p_c log p_c), for each class c of outcomes after s.
+
+    A job is one of `patients` with the visits marked in `measured` (jobs, times), of which s is the last; y holds
+    their marker values. p_c(y) = P(T in c | T > s, y), and p_c is its mean over y, so no term is negative.
+    y and T are independent given a particle, so p_c(y) is a weighted mean over the particles.
+
+    weight (patients, particles); mean (patients, times, particles) is m(t); sigma (particles);
+    outcome (patients, particles, classes) has the probabilities of the classes, in order of time;
+    alive (patients, times, particles) is survival to each time. Draws of y come from the rising `uniforms`
+    (draws), which pick particles, and `normals` (blocks, visits, WIDTH), with draws = blocks x WIDTH.
+    `out` (jobs, classes) starts as 1 for the classes that are wanted and 0 for the rest.
+    """
+    n, n_classes, blocks = weight.shape[1], outcome.shape[2], len(normals)
+    most = normals.shape[1]
+    likelihood, y = empty((n,)), empty((most,))
+    source, sums = np.empty((blocks, most + 1, WIDTH)), np.empty((2, n_classes, WIDTH))
+    centres, joint, at_risk, offset = np.empty((n, most)), np.empty((n_classes, n)), np.empty(n), np.empty(n)
+    spread, log_scale = np.empty(n), np.empty(n)
+    for k in range(n):
+        spread[k], log_scale[k] = 0.5 / sigma[k] ** 2, log(sigma[0] / sigma[k])
+    for job in range(len(patients)):
+        i, visits, last = patients[job], 0, 0
+        for t in range(measured.shape[1]):
+            if measured[job, t]:
+                for k in range(n):
+                    centres[k, visits] = mean[i, t, k]
+                visits, last = visits + 1, t
+        survival = 0.0
+        for k in range(n):
+            at_risk[k] = weight[i, k] * alive[i, last, k]
+            survival += at_risk[k]
+            offset[k] = visits * log_scale[k]
+        for c in range(n_classes):
+            if out[job, c]:
+                for k in range(n):
+                    joint[c, k] = weight[i, k] * outcome[i, k, c]
+
+        k, reached = 0, at_risk[0]
+        for draw in range(blocks * WIDTH):
+            while reached < uniforms[draw] * survival and k < n - 1:
+                k += 1
+                reached += at_risk[k]
+            for v in range(visits):
+                source[draw // WIDTH, v, draw % WIDTH] = centres[k, v]
+            source[draw // WIDTH, most, draw % WIDTH] = sigma[k]
+
+        totals = as_lanes(sums)
+        for c in range(n_classes):
+            totals[0, c] = totals[1, c] = 0.0
+        for block in range(blocks):
+            drawn = as_lanes(source)[block]
+            for v in range(visits):
+                y[v] = drawn[v] + drawn[most] * as_lanes(normals)[block, v]
+            for k in range(n):
+                squares = 0.0
+                for v in range(visits):
+                    residual = y[v] - centres[k, v]
+                    squares += residual * residual
+                likelihood[k] = exp(offset[k] - spread[k] * squares)
+            scale = 1.0 / larger(dot(likelihood, at_risk, n), 1e-300)
+            for c in range(n_classes):
+                if out[job, c]:
+                    probability = dot(likelihood, joint[c], n) * scale + 1e-300
+                    totals[0, c] += probability
+                    totals[1, c] += probability * log(probability)
+        for c in range(n_classes):
+            if out[job, c]:
+                first, second = 0.0, 0.0
+                for lane in range(WIDTH):
+                    first += sums[0, c, lane] / (blocks * WIDTH)
+                    second += sums[1, c, lane] / (blocks * WIDTH)
+                out[job, c] = survival * max(second - first * log(first), 0.0)

@@ -1,0 +1,124 @@
+"""cvDCL, DIC, WAIC and LPML, all with the random effects integrated out."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import logsumexp
+
+from dynrisk.data.cohort import Cohort
+from dynrisk.data.columns import finite_numbers, whole_number
+from dynrisk.data.histories import Histories
+from dynrisk.data.predictor import Times
+from dynrisk.errors import ConvergenceWarning, InputError, first_few, warn
+from dynrisk.joint.chains import arviz
+from dynrisk.joint.forecast import log_likelihoods
+from dynrisk.joint.posterior import Posterior
+from dynrisk.runtime import progress_bar
+
+MOST_PARETO_K = 0.7
+_PATIENTS_AT_ONCE = 2048
+
+
+class _Pointwise(NamedTuple):
+    """Each patient's term of a criterion, and the Pareto k of the weights behind it."""
+
+    terms: np.ndarray
+    pareto_k: np.ndarray
+
+
+def require_comparable(posteriors: Mapping[str, Posterior]) -> None:
+    """Refuse models that are not posteriors for the same rows and the same marker transform."""
+    if (
+        not isinstance(posteriors, Mapping)
+        or not posteriors
+        or not all(isinstance(p, Posterior) for p in posteriors.values())
+    ):
+        raise InputError("Expected a dict of posteriors by name, such as {'M1': model.sample(cohort)}.")
+    (first_name, first), *others = posteriors.items()
+    for name, other in others:
+        if other.fingerprint != first.fingerprint:
+            raise InputError(
+                f"{first_name} ({first.inputs.marker}) and {name} ({other.inputs.marker}) were fitted to different rows, "
+                "outcomes or transforms of the marker, so their likelihoods cannot be compared."
+            )
+
+
+def _left_out(log_weights: np.ndarray, log_density: np.ndarray) -> _Pointwise:
+    """log(sum of w f / sum of w) over the draws, with Pareto-smoothed w."""
+    with np.errstate(all="ignore"):
+        smoothed, pareto_k = arviz().psislw(log_weights)
+    return _Pointwise(logsumexp(smoothed + log_density, axis=1), pareto_k)
+
+
+def _pointwise(
+    posterior: Posterior, histories: Histories, end: np.ndarray, cause: np.ndarray, times: np.ndarray, draws: int
+) -> dict[tuple[str, float], _Pointwise]:
+    structure, centre, thetas = posterior.structure, posterior.theta, posterior.thetas(draws)
+    with_centre = log_likelihoods(structure, histories, end, cause, centre, np.vstack([centre, thetas]))
+    at_centre, everything = with_centre[:, 0], with_centre[:, 1:]
+    result = {}
+    for time in times:
+        if (at_risk := end > time).any():
+            so_far = histories.take(at_risk).until(time)
+            survived = log_likelihoods(structure, so_far, time, 0, centre, thetas)
+            with_outcome = log_likelihoods(structure, so_far, end[at_risk], cause[at_risk], centre, thetas)
+            # The weights take out all of the patient's data, later visits included, and put back what was known at t.
+            result["cvDCL", time] = _left_out(survived - everything[at_risk], with_outcome - survived)
+    no_weights, fit = np.full(len(histories), np.nan), logsumexp(everything, axis=1) - np.log(len(thetas))
+    result["DIC", np.nan] = _Pointwise(-2 * (2 * everything.mean(axis=1) - at_centre), no_weights)
+    result["WAIC", np.nan] = _Pointwise(-2 * (fit - everything.var(axis=1, ddof=1)), no_weights)
+    result["LPML", np.nan] = _left_out(-everything, everything)
+    return result
+
+
+def _criteria(
+    name: str, posterior: Posterior, cohort: Cohort, times: np.ndarray, draws: int
+) -> dict[tuple[str, float], _Pointwise]:
+    posterior.warn_unless_converged()
+    histories = posterior.inputs.read(cohort)
+    if set(cohort.causes) != set(posterior.causes) or histories.fingerprint(cohort) != posterior.fingerprint:
+        raise InputError(f"{name} was not fitted to this cohort. compare needs the cohort that the models learnt from.")
+    cause = np.array([0, *(1 + posterior.causes.index(c) for c in cohort.causes)])[cohort.cause]
+    groups = np.array_split(np.arange(len(cohort)), -(-len(cohort) // _PATIENTS_AT_ONCE))
+    parts = [_pointwise(posterior, histories.take(g), cohort.event_time[g], cause[g], times, draws) for g in groups]
+    keys = [*(("cvDCL", time) for time in times), *(key for key in parts[0] if key[0] != "cvDCL")]
+    return {key: _Pointwise(*map(np.concatenate, zip(*(part[key] for part in parts if key in part)))) for key in keys}
+
+
+def compare(posteriors: Mapping[str, Posterior], cohort: Cohort, times: Times = 0.0, draws: int = 2000) -> pd.DataFrame:
+    """Compare posteriors on the cohort that they were fitted to.
+
+    cvDCL(t) is the sum, over patients at risk at t, of the leave-one-out log density of their outcome given their
+    visits up to t (Rizopoulos et al. 2016). Higher is better for cvDCL and LPML, lower for DIC and WAIC.
+
+    Returns model, criterion, time, value, difference (from the best model), difference_se (paired over patients),
+    n_at_risk and pareto_k (the largest over patients; above 0.7 the value is unreliable, and a warning says so).
+    """
+    require_comparable(posteriors)
+    times, draws = np.unique(finite_numbers(times, "times")), whole_number(draws, "draws", 50)
+    if not isinstance(cohort, Cohort) or times[-1] >= cohort.follow_up:
+        raise InputError("compare needs a Cohort, and times before the end of its follow-up.")
+    found = {
+        name: _criteria(name, p, cohort, times, draws)
+        for name, p in progress_bar("Comparing", steps=posteriors.items())
+    }
+    rows = []
+    for key in next(iter(found.values())):
+        sign = 1 if key[0] in ("cvDCL", "LPML") else -1
+        best = max((criteria[key].terms for criteria in found.values()), key=lambda terms: sign * terms.sum())
+        for name, criteria in found.items():
+            terms, pareto_k = criteria[key]
+            spread = np.sqrt(len(terms)) * (terms - best).std(ddof=1) if len(terms) > 1 else np.nan
+            rows.append((name, *key, terms.sum(), (terms - best).sum(), spread, len(terms), pareto_k.max()))
+    table = pd.DataFrame(
+        rows, columns=["model", "criterion", "time", "value", "difference", "difference_se", "n_at_risk", "pareto_k"]
+    )
+    if len(doubtful := table[table.pareto_k > MOST_PARETO_K]):
+        warn(
+            f"Pareto k is above {MOST_PARETO_K} for {first_few(doubtful.criterion + ' of ' + doubtful.model.astype(str))}: "
+            "some patient moves the posterior too much to be left out by weighting.",
+            ConvergenceWarning,
+        )
+    return table
