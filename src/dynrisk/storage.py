@@ -22,7 +22,7 @@ MOST_BYTES = 2**30
 # The only classes that a file can name. Their names and fields are the format: changing one needs a new
 # FORMAT_VERSION and a migration in `load`.
 _HOMES = {
-    "Layout": "data.visits",
+    "Layout": "data.layout",
     "Inputs": "data.histories",
     "Design": "data.formulas",
     "Trajectory": "mixed.trajectory",
@@ -35,6 +35,11 @@ _HOMES = {
     "Posterior": "joint.posterior",
     "Evidence": "joint.evidence",
     "ModelAverage": "selection.average",
+    "LandmarkFit": "landmark.fit",
+    "AtLandmark": "landmark.fit",
+    "Features": "landmark.features",
+    "CoxCell": "landmark.cells",
+    "PseudoValueCell": "landmark.cells",
 }
 
 

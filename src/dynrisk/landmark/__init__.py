@@ -1,1 +1,1 @@
-"""Landmark models: naive, two-stage and pseudo-value."""
+"""Landmark models: a regression on what is known at the landmark, among those still at risk."""

@@ -1,0 +1,214 @@
+"""The three landmark models of Ferrer, Putter and Proust-Lima (2017)."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import ClassVar, TypeVar
+
+import numpy as np
+
+from dynrisk.data.cohort import Cohort
+from dynrisk.data.columns import finite_numbers, whole_number
+from dynrisk.data.formulas import Design, Term, both_sides, right_side
+from dynrisk.data.histories import Histories, Inputs
+from dynrisk.data.predictor import Times
+from dynrisk.errors import InputError, first_few, warn
+from dynrisk.landmark.cells import Cell, CoxCell, PseudoValueCell
+from dynrisk.landmark.features import LAST_VALUE, Features
+from dynrisk.landmark.fit import AtLandmark, LandmarkFit
+from dynrisk.landmark.resampling import draw_parameters, perturb
+from dynrisk.landmark.risk_set import RiskSet, within
+from dynrisk.mixed.model import MixedFit, fit_mixed
+from dynrisk.mixed.trajectory import ASSOCIATIONS, Trajectory, association_terms
+
+T = TypeVar("T")
+
+
+def _each_cause(value: T | Mapping[str, T], causes: Sequence[str], name: str) -> list[T]:
+    if not isinstance(value, Mapping):
+        return [value] * len(causes)
+    if set(value) != set(causes):
+        raise InputError(f"{name} is given for {first_few(value)}, but the causes are {first_few(causes)}.")
+    return [value[cause] for cause in causes]
+
+
+def _all_of(value: T | Mapping[str, T]) -> list[T]:
+    return list(value.values()) if isinstance(value, Mapping) else [value]
+
+
+@dataclass(frozen=True)
+class FirstStage:
+    """A cohort as each landmark sees it, with the marker summarised. It holds patients, and is never saved."""
+
+    fit: LandmarkFit
+    data: tuple[RiskSet | None, ...]
+
+
+@dataclass(frozen=True)
+class LandmarkModel:
+    """What the three models share. `hazard` holds baseline covariates, and may be a dict by cause."""
+
+    marker: str
+    _cell: ClassVar[type[CoxCell] | type[PseudoValueCell]] = CoxCell
+
+    _: KW_ONLY
+    landmarks: Times
+    horizons: Times
+    hazard: str | Mapping[str, str] = "~ 1"
+
+    def __post_init__(self) -> None:
+        for name, positive in ("landmarks", False), ("horizons", True):
+            values = np.unique(finite_numbers(getattr(self, name), name, positive))
+            object.__setattr__(self, name, tuple(values.tolist()))
+        self._reads()
+
+    def _reads(self) -> tuple[str, list[Term]]:
+        """The marker, and every term that needs a column."""
+        raise NotImplementedError
+
+    def _hazard_terms(self) -> list[Term]:
+        return [term for formula in _all_of(self.hazard) for term in right_side(formula)]
+
+    def _marker_terms(self, causes: Sequence[str]) -> list[tuple[str, ...]]:
+        """What each cause takes from the marker."""
+        raise NotImplementedError
+
+    def _usable(self, histories: Histories, landmark: float) -> np.ndarray:
+        return np.ones(len(histories), dtype=bool)
+
+    def _mixed(self, histories: Histories, time: str, span: float) -> MixedFit | None:
+        return None
+
+    def fit(self, cohort: Cohort, seed: int | np.random.Generator | None = 0, draws: int = 500) -> LandmarkFit:
+        """Fit every cell. One that cannot be fitted is flagged in `.cells()`, and the others stand.
+
+        `seed` and `draws` are for the intervals of the two-stage models; `draws=0` saves their cost.
+        """
+        return self.second_stage(self.first_stage(cohort), seed, draws)
+
+    def first_stage(self, cohort: Cohort) -> FirstStage:
+        """Take those at risk at each landmark and summarise their marker. Both two-stage models can share it."""
+        inputs, everyone = Inputs.learn(cohort, *self._reads())
+        landmarks, horizons = (tuple(np.ravel(times).tolist()) for times in (self.landmarks, self.horizons))
+        formulas, terms = _each_cause(self.hazard, cohort.causes, "hazard"), self._marker_terms(cohort.causes)
+        order = np.argsort(cohort.event_time, kind="stable")
+        parts, data = [], list[RiskSet | None]()
+        for landmark in landmarks:
+            at_risk = order[cohort.event_time[order] > landmark]
+            histories = everyone.until(landmark).take(at_risk)
+            usable = self._usable(histories, landmark)
+            histories = histories if usable.all() else histories.take(usable)
+            time, cause = cohort.event_time[at_risk[usable]], cohort.cause[at_risk[usable]]
+            events = [np.bincount(cause[within(time, landmark + w)], minlength=len(terms) + 1)[1:] for w in horizons]
+            try:
+                features = self._features(histories, inputs.layout.time, landmark, formulas, terms)
+                data.append(RiskSet.of(features, histories, time, cause))
+                failure = features.mixed.problem if features.mixed else ""
+                problem = failure and f"the mixed model did not converge: {failure}"
+            except InputError as error:
+                data.append(None)
+                problem = str(error).rstrip(".")
+            parts.append(AtLandmark(len(at_risk), len(time), np.array(events), problem))
+        if not any(data):
+            raise InputError(f"No landmark can be fitted. At {landmarks[0]:g}: {parts[0].problem}.")
+        fit = LandmarkFit(inputs, tuple(cohort.causes), cohort.follow_up, landmarks, horizons, tuple(parts))
+        return FirstStage(fit, tuple(data))
+
+    def _features(
+        self, histories: Histories, time: str, landmark: float, formulas: list[str], terms: list[tuple[str, ...]]
+    ) -> Features:
+        if not len(histories.value):
+            raise InputError("Nobody is at risk with a visit by this landmark.")
+        designs = {f: Design.for_hazard(f, histories.covariates, time, histories.ids) for f in formulas}
+        chosen = tuple(term for term in (LAST_VALUE, *ASSOCIATIONS) if any(term in own for own in terms))
+        used = [
+            [*(f == formula for f, d in designs.items() for _ in d.names), *(term in own for term in chosen)]
+            for formula, own in zip(formulas, terms)
+        ]
+        mixed = self._mixed(histories, time, landmark or 1.0)
+        return Features(landmark, tuple(designs.values()), chosen, mixed, np.array(used, dtype=bool))
+
+    def second_stage(
+        self, first: FirstStage, seed: int | np.random.Generator | None = 0, draws: int = 500
+    ) -> LandmarkFit:
+        """Fit each cell's regressions, and make the draws for their intervals."""
+        if draws != 0:
+            whole_number(draws, "draws, unless 0,", 20, 100_000)
+        # Every landmark starts from one seed, so that its draws do not depend on which others are fitted.
+        start, horizons, parts = np.random.default_rng(seed).integers(2**63), first.fit.horizons, []
+        for part, data in zip(first.fit.parts, first.data):
+            if data is not None:
+                cells: list[Cell] = [self._cell.fit(data, horizon) for horizon in horizons]
+                thetas, rng = None, np.random.default_rng(start)
+                if draws and data.features.mixed is not None:
+                    thetas, cells = draw_parameters(data.features.mixed, cells, draws, rng)
+                    if self._cell is CoxCell:
+                        cells = perturb(data, cells, horizons, thetas, rng)
+                part = replace(part, features=data.features, cells=tuple(cells), thetas=thetas)
+            parts.append(part)
+        return replace(first.fit, parts=tuple(parts))
+
+
+@dataclass(frozen=True)
+class NaiveLandmark(LandmarkModel):
+    """Cause-specific Cox models on the marker's last value, among those at risk at each landmark.
+
+    `marker` is a column or an expression, such as "log(bili)". A patient with no visit by the landmark is left out of
+    its fit, with a warning, and has a risk of NaN. Intervals come from the delta method.
+
+    >>> model = NaiveLandmark("log(bili)", hazard="~ age", landmarks=[1, 3, 5], horizons=[1.5, 3])
+    """
+
+    def _reads(self) -> tuple[str, list[Term]]:
+        if not isinstance(self.marker, str) or "~" in self.marker:
+            raise InputError(f"The naive model's marker is a column, as in 'log(bili)', not {self.marker!r}.")
+        return both_sides(f"{self.marker} ~ 1")[0], self._hazard_terms()
+
+    def _marker_terms(self, causes: Sequence[str]) -> list[tuple[str, ...]]:
+        return [(LAST_VALUE,)] * len(causes)
+
+    def _usable(self, histories: Histories, landmark: float) -> np.ndarray:
+        if (unseen := histories.n_visits == 0).any():
+            warn(
+                f"At landmark {landmark:g} the naive model leaves out {unseen.sum()} of {len(unseen)} patients at "
+                f"risk, who have no value of {self.marker} yet (patients {first_few(histories.ids[unseen])})."
+            )
+        return ~unseen
+
+
+@dataclass(frozen=True, kw_only=True)
+class TwoStageLandmark(LandmarkModel):
+    """At each landmark, a mixed model by REML and then cause-specific Cox models on the marker's fitted path.
+
+    `marker`, `random` and `association` are as in `JointModel`; the terms are taken at the landmark. Intervals come
+    from draws of both stages' parameters and a perturbed Breslow estimator.
+
+    >>> model = TwoStageLandmark("y ~ time * X", random="~ time", hazard="~ X", association=["value", "slope"],
+    ...                          landmarks=[1, 3, 5], horizons=[1.5, 3])
+    """
+
+    random: str = "~ 1"
+    association: str | Sequence[str] | Mapping[str, str | Sequence[str]] = "value"
+
+    def _reads(self) -> tuple[str, list[Term]]:
+        if not all(association_terms(terms) for terms in _all_of(self.association)):
+            raise InputError("A two-stage model needs at least one association term for each cause.")
+        marker, fixed = both_sides(self.marker)
+        return marker, [*fixed, *right_side(self.random), *self._hazard_terms()]
+
+    def _marker_terms(self, causes: Sequence[str]) -> list[tuple[str, ...]]:
+        return [association_terms(terms) for terms in _each_cause(self.association, causes, "association")]
+
+    def _mixed(self, histories: Histories, time: str, span: float) -> MixedFit:
+        trajectory = Trajectory.learn(both_sides(self.marker)[1], right_side(self.random), histories, time, span)
+        return fit_mixed(trajectory, histories, reml=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PseudoValueLandmark(TwoStageLandmark):
+    """The first stage of `TwoStageLandmark`, then a regression of each cause's jackknife pseudo-values.
+
+    The link is the complementary log-log, and no proportional hazards are assumed. The causes are fitted apart, so
+    their risks may sum to more than 1. Intervals come from draws of the mixed model and the sandwich covariance.
+    """
+
+    _cell = PseudoValueCell
