@@ -39,6 +39,10 @@ def test_the_first_event_ends_follow_up():
     assert cohort(unit="years").event_time[0] == 366 / 365.25
 
 
+def test_column_names_as_people_type_them():
+    assert_expected(cohort(subjects=SUBJECTS.rename(columns={"last_contact": "Last Contact"})))
+
+
 def test_one_long_table():
     assert_expected(cohort(VISITS.merge(SUBJECTS), None))
 

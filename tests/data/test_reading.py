@@ -50,6 +50,11 @@ def test_text_files(read, form):
     assert_clean(read(SAVED[form]))
 
 
+@pytest.mark.parametrize(("text", "encoding"), [("≥5", "utf-8"), ("€", "utf-8"), ("µg ½ €", "cp1252")])
+def test_the_encoding_of_a_very_short_file(read, text, encoding):
+    assert read(f"id;time;y\n1;0;{text}\n".encode(encoding))["y"][0] == text
+
+
 def test_parquet(read):
     assert_clean(read(read(CLEAN).to_parquet(), "table.PARQUET"))
 

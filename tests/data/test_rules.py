@@ -23,9 +23,7 @@ def draw_tables(n=80):
         }
     )
     visits = subjects.merge(pd.DataFrame({"time": np.arange(6.0)}), how="cross").query("time < event_time")
-    visits = visits.assign(
-        y=np.exp(level[visits["id"]] + 0.1 * visits["time"] + rng.normal(0, 0.3, len(visits)))
-    )
+    visits = visits.assign(y=np.exp(level[visits["id"]] + 0.1 * visits["time"] + rng.normal(0, 0.3, len(visits))))
     return visits[["id", "time", "y"]].reset_index(drop=True), subjects
 
 
@@ -241,9 +239,7 @@ def test_a_saved_model_reads_patients_as_its_cohort_was_read(tmp_path, fit):
         return pd.Timestamp("2020-01-01") + pd.to_timedelta(np.round(years * 365.25), unit="D")
 
     def results(table):
-        dated = table.assign(
-            date=date(table["time"]).dt.strftime("%d/%m/%Y"), inclusion="01/01/2020", test="y"
-        )
+        dated = table.assign(date=date(table["time"]).dt.strftime("%d/%m/%Y"), inclusion="01/01/2020", test="y")
         return dated.drop(columns="time").rename(columns={"y": "value"})
 
     subjects = SUBJECTS.assign(inclusion="01/01/2020", end=date(SUBJECTS["event_time"]))

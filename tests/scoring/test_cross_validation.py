@@ -15,12 +15,8 @@ CELLS = {"landmarks": [0.5, 1], "horizons": [1, 2], "folds": 3}
 def draw_tables(n=120):
     rng = np.random.default_rng(2)
     level = rng.normal(size=n)
-    latent = np.column_stack(
-        [rng.uniform(2, 8, n), rng.exponential(5 * np.exp(-level)), rng.exponential(6, n)]
-    )
-    subjects = pd.DataFrame(
-        {"id": range(n), "event_time": latent.min(axis=1), "status": latent.argmin(axis=1)}
-    )
+    latent = np.column_stack([rng.uniform(2, 8, n), rng.exponential(5 * np.exp(-level)), rng.exponential(6, n)])
+    subjects = pd.DataFrame({"id": range(n), "event_time": latent.min(axis=1), "status": latent.argmin(axis=1)})
     visits = subjects.merge(pd.DataFrame({"time": [0, 0.5, 1, 2]}), how="cross").query("time < event_time")
     return visits[["id", "time"]].assign(y=level[visits["id"]] + rng.normal(0, 0.4, len(visits))), subjects
 
@@ -50,16 +46,12 @@ def test_a_joint_model_is_fitted_again_without_each_fold():
         patch.setattr("dynrisk.data.histories._FAR", np.inf)
         found = dr.cross_validate({"joint": model}, COHORT, cores=2, **CELLS)
         alone = dr.cross_validate({"joint": model}, COHORT, cores=1, **CELLS)
-        everyone = dr.cross_validate({"any": LastValue}, COHORT, landmarks=0, horizons=2, folds=3).risks[
-            "any"
-        ]
+        everyone = dr.cross_validate({"any": LastValue}, COHORT, landmarks=0, horizons=2, folds=3).risks["any"]
         held_out = np.isin(COHORT.ids, everyone.query("fold == 2")["id"])
         expected = model.fit(COHORT.subset(~held_out)).predict(
             COHORT.subset(held_out & (COHORT.event_time > 1)), 1, [1, 2], interval=None
         )
-    np.testing.assert_allclose(
-        found.risks["joint"].query("fold == 2 and landmark == 1")["risk"], expected["risk"]
-    )
+    np.testing.assert_allclose(found.risks["joint"].query("fold == 2 and landmark == 1")["risk"], expected["risk"])
     pd.testing.assert_frame_equal(found.metrics, alone.metrics, check_exact=True)
     pd.testing.assert_frame_equal(found.metrics, dr.score(found.risks, COHORT).metrics)
     assert (found.metrics.query("cause == '1' and metric == 'auc'")["estimate"] > 0.6).all()

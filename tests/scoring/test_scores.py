@@ -19,9 +19,7 @@ def cohort(times="tied", patients=PATIENTS):
 
 def risks(model, causes=(1,), landmarks=(1,), horizon=3):
     table = PATIENTS[["id"]].assign(horizon=horizon, risk=PATIENTS[model])
-    return pd.concat(
-        [table.assign(cause=k, landmark=s) for k in causes for s in landmarks], ignore_index=True
-    )
+    return pd.concat([table.assign(cause=k, landmark=s) for k in causes for s in landmarks], ignore_index=True)
 
 
 def aalen_johansen(patients, end):
@@ -40,9 +38,7 @@ def test_auc_brier_and_their_differences_equal_r(times):
         (found.metrics, "scores.csv", ["model"], ["estimate", "se"]),
         (found.differences, "differences.csv", [], ["estimate", "se", "p"]),
     ]:
-        expected = pd.read_csv(REFERENCE / file, dtype={"cause": str, "landmark": float}).query(
-            "times == @times"
-        )
+        expected = pd.read_csv(REFERENCE / file, dtype={"cause": str, "landmark": float}).query("times == @times")
         keys = [*keys, "cause", "landmark", "metric"]
         rows = table.set_index(keys).loc[expected.set_index(keys).index]
         np.testing.assert_allclose(rows[values], expected[values], rtol=1e-10)  # R wrote 15 digits
@@ -72,9 +68,7 @@ def test_observed_risks_are_aalen_johansen_estimates():
 def test_without_censoring_the_calibration_limits_are_wilsons():
     from scipy.stats import binomtest
 
-    uncensored = dr.Cohort(
-        PATIENTS.assign(time=0).replace({"status": {0: 2}}), event_time="tied", censored=[]
-    )
+    uncensored = dr.Cohort(PATIENTS.assign(time=0).replace({"status": {0: 2}}), event_time="tied", censored=[])
     curve = dr.score({"good": risks("good")}, uncensored, groups=20).calibration
     assert (curve["n_cases"] == 0).any()
     expected = [binomtest(r.n_cases, r.n).proportion_ci(method="wilson") for r in curve.itertuples()]

@@ -45,9 +45,7 @@ class _Readings(NamedTuple):
         text = self.text
         comma = self.comma if mark == "," else pc.and_not(self.comma, self.point)
         if pc.any(comma).as_py():
-            text = pc.if_else(
-                comma, pc.replace_substring(pc.replace_substring(text, ".", ""), ",", "."), text
-            )
+            text = pc.if_else(comma, pc.replace_substring(pc.replace_substring(text, ".", ""), ",", "."), text)
         untidy = pc.and_(pc.or_(self.point, self.comma), _matches(text, f"{_GAP}|[,\u2212]"))
         if pc.any(untidy).as_py():
             tidy = pc.replace_substring(pc.replace_substring_regex(text, f"{_GAP}|,", ""), "\u2212", "-")

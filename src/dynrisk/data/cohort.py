@@ -170,9 +170,7 @@ class Cohort:
         visits, subjects, causes, notes = tables_from_dates(
             visits, subjects, replace(layout, **dated), event_date, last_contact, status, options
         )
-        cohort = cls(
-            visits, subjects, id=id, time=time, event_time=EVENT_TIME, status=STATUS, **options | causes
-        )
+        cohort = cls(visits, subjects, id=id, time=time, event_time=EVENT_TIME, status=STATUS, **options | causes)
         cohort.layout = replace(cohort.layout, **dated)
         cohort.notes += notes
         return cohort
@@ -217,9 +215,7 @@ class Cohort:
             else:
                 values = None
             if values is not None:
-                table[name] = table[name].where(
-                    table.index < len(self.rows.time), values.reindex(patient).array
-                )
+                table[name] = table[name].where(table.index < len(self.rows.time), values.reindex(patient).array)
         for name in self.subjects.columns:
             if name == find_column(self.subjects, self.layout.id) or find_column(table, name) is None:
                 table[find_column(table, name) or name] = self.subjects[name].iloc[patient].array
@@ -229,9 +225,7 @@ class Cohort:
         """The patients marked in a boolean array, which is in the order of `ids`."""
         keep = np.asarray(keep)
         if keep.dtype != bool or keep.shape != self.ids.shape or not keep.any():
-            raise InputError(
-                "subset takes one True or False for each of the cohort's ids, with at least one True."
-            )
+            raise InputError("subset takes one True or False for each of the cohort's ids, with at least one True.")
         part = copy.copy(self)
         part.ids, part.event_time, part.cause = self.ids[keep], self.event_time[keep], self.cause[keep]
         part.subjects = self.subjects[keep].reset_index(drop=True)
@@ -260,10 +254,7 @@ class Cohort:
             Note.of("read", "patients", self.ids),
             Note.of("read", "visits kept", whose[visit]),
             Note.of("read", "censored", self.ids[self.cause == 0]),
-            *(
-                Note.of("read", f"events: {c}", self.ids[self.cause == k])
-                for k, c in enumerate(self.causes, 1)
-            ),
+            *(Note.of("read", f"events: {c}", self.ids[self.cause == k]) for k, c in enumerate(self.causes, 1)),
         ]
         found = [*self.notes, Note.of("flagged", "patients with no visit", self.ids[unseen]), *missing]
         found.sort(key=lambda note: ("read", "excluded", "flagged").index(note.action))
@@ -284,7 +275,5 @@ def _names(names: str | Sequence[str]) -> tuple[str, ...]:
 def _follow_up(values: pd.Series, ids: np.ndarray) -> np.ndarray:
     result = numbers(values, ids)
     if (bad := ~(result > 0)).any():
-        raise InputError(
-            f"Follow-up in column {values.name!r} must be above 0, but is {offence(values, bad, ids)}."
-        )
+        raise InputError(f"Follow-up in column {values.name!r} must be above 0, but is {offence(values, bad, ids)}.")
     return result

@@ -79,9 +79,7 @@ def offence(values: pd.Series, bad: np.ndarray, ids: np.ndarray) -> str:
 def numbers(values: pd.Series, ids: np.ndarray) -> np.ndarray:
     """A column as floats, NaN where it is missing. `ids` says whose each row is."""
     if values.dtype.kind in "mM":
-        raise InputError(
-            f"Column {values.name!r} holds dates or durations, not numbers. See Cohort.from_dates."
-        )
+        raise InputError(f"Column {values.name!r} holds dates or durations, not numbers. See Cohort.from_dates.")
     if values.dtype.kind in "biuf":
         result = values.to_numpy(dtype=float, na_value=np.nan)
         bad = np.isinf(result)
@@ -119,9 +117,7 @@ def locate(ids: pd.Series, among: np.ndarray) -> np.ndarray:
     return known.get_indexer([label(v) for v in distinct.tolist()])[place]
 
 
-def finite_numbers(
-    values: float | Sequence[float] | np.ndarray, name: str, positive: bool = False
-) -> np.ndarray:
+def finite_numbers(values: float | Sequence[float] | np.ndarray, name: str, positive: bool = False) -> np.ndarray:
     """An argument that is one time or several, as a 1-D array."""
     try:
         result = np.array(values, dtype=float, ndmin=1)
@@ -129,9 +125,7 @@ def finite_numbers(
         result = np.array([np.nan])
     allowed = np.isfinite(result) & (result > 0 if positive else result >= 0)
     if result.ndim != 1 or not result.size or not allowed.all():
-        raise InputError(
-            f"{name} must be finite and {'above' if positive else 'at least'} 0, not {values!r}."
-        )
+        raise InputError(f"{name} must be finite and {'above' if positive else 'at least'} 0, not {values!r}.")
     return result
 
 

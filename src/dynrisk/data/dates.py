@@ -28,9 +28,7 @@ def _readings(values: pd.Series) -> tuple[dict[str, np.ndarray], np.ndarray]:
     if values.dtype.kind == "M":
         return dict.fromkeys(_ORDERS, _days(values)), values.notna().to_numpy()
     cells = labels(values)
-    codes, dated = pd.factorize(
-        pd.Series(cells.categories, dtype=object).str.replace(_TIME_OF_DAY, "", regex=True)
-    )
+    codes, dated = pd.factorize(pd.Series(cells.categories, dtype=object).str.replace(_TIME_OF_DAY, "", regex=True))
     text = pd.Series(dated, dtype=object).str.replace(r"[-/., ]+", "-", regex=True)
     text = text.where(text.str.len() >= 8)  # or 202011 would pass for 2020-01-01
 
@@ -50,9 +48,7 @@ def read_dates(columns: Sequence[pd.Series], ids: np.ndarray, order: str | None)
         raise InputError(f"date_order is 'day-first' or 'month-first', not {order!r}.")
     read = [_readings(values) for values in columns]
     unread = {
-        candidate: [
-            given & ~((days[candidate] >= _EARLIEST) & (days[candidate] <= _LATEST)) for days, given in read
-        ]
+        candidate: [given & ~((days[candidate] >= _EARLIEST) & (days[candidate] <= _LATEST)) for days, given in read]
         for candidate in ([order] if order else _ORDERS)
     }
     best = min(unread, key=lambda candidate: np.sum(unread[candidate]))

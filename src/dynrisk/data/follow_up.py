@@ -60,9 +60,7 @@ def tables_from_dates(
     had_event = ~np.isnan(first)
     causes, cause = tuple(columns), np.where(had_event, 1 + (events == first).argmax(axis=0), 0)
     if status is not None:
-        causes, cause = assign_causes(
-            column(subjects, status), ids, options.get("censored", 0), options.get("events")
-        )
+        causes, cause = assign_causes(column(subjects, status), ids, options.get("censored", 0), options.get("events"))
         if find_column(subjects, last_contact) == find_column(subjects, *columns.values()):
             had_event = cause > 0  # one column holds the end of follow-up, however it ended
         _refuse(

@@ -3,6 +3,7 @@
 import csv
 import io
 import itertools
+import math
 import re
 import zipfile
 from collections.abc import Iterable, Sequence
@@ -48,19 +49,18 @@ def read_text(path: Path, names: list[str]) -> Sheet:
     from charset_normalizer import from_bytes
     from pyarrow import csv as arrow_csv
 
-    decoded = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
+    readings = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=math.inf)
+    # Nearly any bytes are valid Windows-1252, and in a short file the library's own ranking may prefer it.
+    decoded = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)
     if decoded is None:
         raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV in UTF-8.")
     data = str(decoded).encode()
-    del decoded
+    del readings, decoded
     check_size(path, rows=max(data.count(b"\n"), data.count(b"\r")) - 1)
     lines = data[: 2**22].splitlines(keepends=True)[:_HEADER_ROWS]
     try:
         splits = {
-            s: [
-                next(csv.reader([x.decode(errors="replace")], delimiter=s, skipinitialspace=True))
-                for x in lines
-            ]
+            s: [next(csv.reader([x.decode(errors="replace")], delimiter=s, skipinitialspace=True)) for x in lines]
             for s in _SEPARATORS
         }
     except csv.Error as error:
@@ -84,9 +84,7 @@ def read_text(path: Path, names: list[str]) -> Sheet:
         table = arrow_csv.read_csv(
             pa.py_buffer(data)[sum(map(len, lines[:place])) :],
             arrow_csv.ReadOptions(column_names=keys, use_threads=False, block_size=2**24),
-            arrow_csv.ParseOptions(
-                delimiter=separator, newlines_in_values=True, invalid_row_handler=on_ragged
-            ),
+            arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=True, invalid_row_handler=on_ragged),
             arrow_csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.large_string())),
         )
     except pa.ArrowInvalid as error:
@@ -153,9 +151,7 @@ def _shown(row: Iterable[Any]) -> list[Any]:
     """A row's values. A number that Excel shows as 007 is that text."""
     return [
         str(cell.value).zfill(len(cell.number_format))
-        if type(cell.value) is int
-        and cell.number_format.startswith("00")
-        and not cell.number_format.strip("0")
+        if type(cell.value) is int and cell.number_format.startswith("00") and not cell.number_format.strip("0")
         else cell.value
         for cell in row
     ]

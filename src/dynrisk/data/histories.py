@@ -99,9 +99,7 @@ class Inputs:
     def learn(cls, cohort: Cohort, marker: str, terms: Iterable[Term]) -> tuple["Inputs", Histories]:
         """Find which covariates are categories, and read the cohort."""
         if not isinstance(cohort, Cohort):
-            raise InputError(
-                f"Expected a Cohort, not {type(cohort).__name__}. Build one with dynrisk.Cohort(...)."
-            )
+            raise InputError(f"Expected a Cohort, not {type(cohort).__name__}. Build one with dynrisk.Cohort(...).")
         inputs = cls.numeric(cohort.layout, marker, terms)
         for name in inputs.levels:
             if looks_categorical(inputs._covariate(name, cohort.rows, cohort.all_rows, cohort.subjects)):
@@ -113,9 +111,7 @@ class Inputs:
             inputs.ranges[name] = (float(values.min()), float(values.max()))
         return inputs, histories
 
-    def table(
-        self, patients: Table, decimal: str | None = None, date_order: str | None = None
-    ) -> pd.DataFrame:
+    def table(self, patients: Table, decimal: str | None = None, date_order: str | None = None) -> pd.DataFrame:
         """New patients' file as a table for `predict`, where it needs other settings than the cohort's."""
         layout = self.layout
         return patient_table(
@@ -126,9 +122,7 @@ class Inputs:
     def calendar(self, patients: Patients) -> Calendar:
         """For a model fitted on dates: `.times(date)` gives landmarks, and `.dates(ids, times)` goes back."""
         if self.layout.unit is None:
-            raise InputError(
-                "The model was not fitted on dates: give times as numbers, or use Cohort.from_dates."
-            )
+            raise InputError("The model was not fitted on dates: give times as numbers, or use Cohort.from_dates.")
         if isinstance(patients, Cohort):
             return calendar_of(patients.subjects, self.layout)
         return calendar_of(self.table(patients), self.layout)
@@ -141,9 +135,7 @@ class Inputs:
         notes: list[Note] = []
         if isinstance(patients, Cohort):
             if len({patients.layout.unit, self.layout.unit} - {None}) > 1:
-                raise InputError(
-                    f"The cohort's time is in {patients.layout.unit}, the model's in {self.layout.unit}."
-                )
+                raise InputError(f"The cohort's time is in {patients.layout.unit}, the model's in {self.layout.unit}.")
             rows, source, subjects = patients.rows, patients.all_rows, patients.subjects
             warned_of = patients.warned_of
         else:
@@ -181,8 +173,7 @@ class Inputs:
             return at_baseline(kept, source, name)
         if not in_source and find_column(kept.table, name) is None:
             raise InputError(
-                f"No column {name!r} in the data. They have: "
-                f"{first_few([*subjects.columns, *kept.table.columns], 25)}."
+                f"No column {name!r} in the data. They have: {first_few([*subjects.columns, *kept.table.columns], 25)}."
             )
         return per_patient(source if in_source else kept, name)
 
@@ -203,9 +194,7 @@ class Inputs:
                 f"Column {self.layout.time!r} is missing at visits with a value of {self.marker!r} "
                 f"(patients {first_few(rows.whose[untimed])})."
             )
-        value = evaluate(
-            expression, {k: v[measured] for k, v in data.items()}, self.memory, rows.whose[measured]
-        )
+        value = evaluate(expression, {k: v[measured] for k, v in data.items()}, self.memory, rows.whose[measured])
         if isinstance(value, pd.Categorical) or value.shape[1] != 1:
             raise InputError(f"The marker {self.marker!r} must be one number at each visit.")
         return measured, value[:, 0]

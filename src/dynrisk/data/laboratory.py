@@ -61,9 +61,7 @@ def apply_detection_limits(table: pd.DataFrame, layout: Layout) -> tuple[pd.Data
         table = table.copy(deep=False)
         table[target] = values
         whose = column(table, layout.id).to_numpy()[beyond]
-        notes.append(
-            Note.of("flagged", f"values of {name} beyond a detection limit, read as {rule!r}", whose)
-        )
+        notes.append(Note.of("flagged", f"values of {name} beyond a detection limit, read as {rule!r}", whose))
     return table, notes
 
 
@@ -72,9 +70,7 @@ def find_analytes(table: pd.DataFrame, analyte: str, wanted: Sequence[str]) -> t
     spellings = labels(column(table, analyte, "the visits")).categories
     seen = {_key(name): name for name in sorted(spellings, reverse=True)}
     if absent := [name for name in wanted if _key(name) not in seen]:
-        raise InputError(
-            f"Column {analyte!r} has no {first_few(absent)}. It has: {first_few(seen.values(), 25)}."
-        )
+        raise InputError(f"Column {analyte!r} has no {first_few(absent)}. It has: {first_few(seen.values(), 25)}.")
     names = tuple(sorted(({_key(name): label(name) for name in wanted} or seen).values()))
     if len(names) > MOST_ANALYTES:
         raise InputError(
@@ -97,9 +93,7 @@ def widen(
     values, whose = column(table, layout.value, "the visits"), column(table, layout.id).to_numpy()
     analyte = _analyte_codes(table, layout, layout.analytes)
     if (unnamed := (analyte == -2) & ~labels(values.where(analyte == -2)).isna()).any():
-        raise InputError(
-            f"Column {layout.analyte!r} is missing beside a value (patients {first_few(whose[unnamed])})."
-        )
+        raise InputError(f"Column {layout.analyte!r} is missing beside a value (patients {first_few(whose[unnamed])}).")
     notes = [Note.of("excluded", "results of other analytes", whose[analyte == -1])]
     rows = np.flatnonzero(analyte != -1)
     # Repeated results are ranked by value, so that the order of the rows does not decide which share a visit.
@@ -114,9 +108,7 @@ def widen(
         return source.iloc[rows[chosen]].set_axis(visit[chosen]).reindex(range(len(first)))
 
     columns = {}
-    for name in table.columns.drop(
-        [find_column(table, str(layout.analyte)), find_column(table, layout.value)]
-    ):
+    for name in table.columns.drop([find_column(table, str(layout.analyte)), find_column(table, layout.value)]):
         codes = value_codes(table[name])[rows]
         known = np.flatnonzero(codes >= 0)
         _, place, inverse = np.unique(visit[known], return_index=True, return_inverse=True)

@@ -49,8 +49,6 @@ class Note(NamedTuple):
 
 def warn_of_exclusions(notes: list[Note]) -> None:
     """One warning for all that was left out."""
-    excluded = [
-        f"{n.rows} {n.item} (patients {n.examples})" for n in notes if n.action == "excluded" and n.rows
-    ]
+    excluded = [f"{n.rows} {n.item} (patients {n.examples})" for n in notes if n.action == "excluded" and n.rows]
     if excluded:
         warn(f"Excluded {'; '.join(excluded)}.")

@@ -46,13 +46,10 @@ def assign_causes(
     for code, (cause, values) in enumerate(events.items(), start=1):
         for key in _keys(values):
             if codes.setdefault(key, code) != code:
-                raise InputError(
-                    f"The status {key!r} is given to {cause!r} and also to censoring or another cause."
-                )
+                raise InputError(f"The status {key!r} is given to {cause!r} and also to censoring or another cause.")
     result = np.array([codes.get(_key(value), -1) for value in text.categories], dtype=np.int64)[text.codes]
     if (result < 0).any():
         raise InputError(
-            f"Column {status.name!r} has {offence(status, result < 0, ids)}, which is in neither censored "
-            "nor events."
+            f"Column {status.name!r} has {offence(status, result < 0, ids)}, which is in neither censored nor events."
         )
     return tuple(map(str, events)), result

@@ -23,9 +23,7 @@ def one_row_each(subjects: pd.DataFrame, id: str) -> pd.DataFrame:
     """The subjects in the order of their ids, none of which may repeat."""
     ids, place = patient_order(column(subjects, id, "the subjects"))
     if (twice := np.bincount(place) > 1).any():
-        raise InputError(
-            f"Column {id!r} of the subjects has patients more than once: {first_few(ids[twice])}."
-        )
+        raise InputError(f"Column {id!r} of the subjects has patients more than once: {first_few(ids[twice])}.")
     return subjects.iloc[np.argsort(place)].reset_index(drop=True)
 
 
@@ -35,8 +33,7 @@ def match(visits: pd.DataFrame, id: str, ids: np.ndarray) -> np.ndarray:
     patient = locate(whose, ids)
     if (patient < 0).any():
         raise InputError(
-            f"Column {id!r} of the visits has patients who are not in the subjects: "
-            f"{first_few(whose[patient < 0])}."
+            f"Column {id!r} of the visits has patients who are not in the subjects: {first_few(whose[patient < 0])}."
         )
     return patient
 
@@ -49,9 +46,7 @@ def constants(table: pd.DataFrame, id: str, names: list[str]) -> pd.DataFrame:
         values = column(table, name)
         groups = values.groupby(patient)
         if (varies := (groups.transform("nunique") > 1).to_numpy()).any():
-            raise InputError(
-                f"Column {name!r} varies within a patient: {offence(values, varies, ids[patient])}."
-            )
+            raise InputError(f"Column {name!r} varies within a patient: {offence(values, varies, ids[patient])}.")
         result[name] = groups.first()
     return result
 
@@ -79,9 +74,7 @@ def _has_dates(table: pd.DataFrame, layout: Layout) -> bool:
     dates = find_column(table, layout.date)
     if find_column(table, layout.time) is None:
         return True
-    return dates is not None and (
-        dates != find_column(table, layout.time) or table[dates].dtype.kind not in "iuf"
-    )
+    return dates is not None and (dates != find_column(table, layout.time) or table[dates].dtype.kind not in "iuf")
 
 
 def patient_table(patients: Table, layout: Layout) -> pd.DataFrame:

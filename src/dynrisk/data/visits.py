@@ -50,11 +50,7 @@ def apply_visit_rules(rows: Rows, layout: Layout) -> tuple[Rows, list[Note]]:
     if tied.any():
         # A result is its analyte and value; a long table's other columns, such as row numbers, may go.
         names = [layout.id, layout.time, str(layout.analyte), layout.value]
-        compared = (
-            [column(rows.table, n, "the visits") for n in names]
-            if long
-            else [v for _, v in rows.table.items()]
-        )
+        compared = [column(rows.table, n, "the visits") for n in names] if long else [v for _, v in rows.table.items()]
         codes = {i: value_codes(values[tied]) for i, values in enumerate(compared)}
         duplicate[tied] = pd.DataFrame(codes).duplicated().to_numpy()
     notes = [Note.of("excluded", "exact duplicate rows", rows.whose[duplicate])]

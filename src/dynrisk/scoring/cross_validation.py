@@ -96,9 +96,7 @@ def cross_validate(
         np.unique(finite_numbers(horizons, "horizons")),
     )
     if starts[0] >= cohort.follow_up:
-        raise InputError(
-            f"Nobody is at risk at landmarks {landmarks!r}: follow-up ends at {cohort.follow_up:.6g}."
-        )
+        raise InputError(f"Nobody is at risk at landmarks {landmarks!r}: follow-up ends at {cohort.follow_up:.6g}.")
     fold = assign_folds(cohort, whole_number(folds, "folds", 2, len(cohort)), seed)
     runs = [_Run(name, k) for name in learners for k in range(1, folds + 1)]
 
@@ -132,20 +130,11 @@ def cross_validate(
         columns=["model", "fold", "n_learning", "n_held_out", "status", "message"],
     )
     _warn_of(report)
-    tables = {
-        name: _pooled([t for run in runs if run.model == name for t in run.tables]) for name in learners
-    }
+    tables = {name: _pooled([t for run in runs if run.model == name for t in run.tables]) for name in learners}
     risks = {name: risks_by_cell(name, table, cohort) for name, table in tables.items()}
-    cells = [
-        Cell(k + 1, s, w)
-        for k in range(len(cohort.causes))
-        for s in starts.tolist()
-        for w in windows.tolist()
-    ]
+    cells = [Cell(k + 1, s, w) for k in range(len(cohort.causes)) for s in starts.tolist() for w in windows.tolist()]
     failed = {
-        (name, cell): reason
-        for name in learners
-        for cell, reason in _failures(tables[name], risks[name], cohort, fold)
+        (name, cell): reason for name in learners for cell, reason in _failures(tables[name], risks[name], cohort, fold)
     }
     return CrossValidation(
         **vars(score_cells(risks, cells, cohort, interval, groups, failed)), risks=tables, folds=report
@@ -184,9 +173,7 @@ def _run_all(work: Callable[[_Run], None], runs: list[_Run], cores: int, progres
         warnings.simplefilter("always", UserWarning)
         warnings.showwarning = file_warning
         try:
-            for _ in progress_bar(
-                "Cross-validating", progress, pool.map(start, runs), total=len(runs), unit="fit"
-            ):
+            for _ in progress_bar("Cross-validating", progress, pool.map(start, runs), total=len(runs), unit="fit"):
                 pass
         finally:
             pool.shutdown(cancel_futures=True)  # an interrupt should not wait for the folds still queued
@@ -203,10 +190,7 @@ def _warn_of(report: pd.DataFrame) -> None:
             ConvergenceWarning,
         )
     if len(warned := report[~trouble & (report["message"] != "")]):
-        warn(
-            f"{len(warned)} of {len(report)} fits gave warnings; see .folds. The first: "
-            f"{warned['message'].iloc[0]}"
-        )
+        warn(f"{len(warned)} of {len(report)} fits gave warnings; see .folds. The first: {warned['message'].iloc[0]}")
 
 
 def _pooled(tables: list[pd.DataFrame]) -> pd.DataFrame:

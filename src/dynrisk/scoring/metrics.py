@@ -47,11 +47,7 @@ def auc(risk: np.ndarray, case_weight: np.ndarray, control_weight: np.ndarray) -
     0.875
     """
     risk, cases, controls = (np.asarray(x, dtype=float) for x in (risk, case_weight, control_weight))
-    if (
-        risk.ndim != 1
-        or not risk.shape == cases.shape == controls.shape
-        or (np.fmin(cases, controls) < 0).any()
-    ):
+    if risk.ndim != 1 or not risk.shape == cases.shape == controls.shape or (np.fmin(cases, controls) < 0).any():
         raise InputError("auc takes three arrays of one length, and no negative weight.")
     if np.isnan(risk).any() or not (cases.sum() > 0 and controls.sum() > 0):
         return np.nan

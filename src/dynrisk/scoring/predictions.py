@@ -41,9 +41,7 @@ def risks_by_cell(name: str, table: pd.DataFrame, cohort: Cohort) -> dict[Cell, 
     ]
     for values, bad, rule in checks:
         if bad.any():
-            raise InputError(
-                f"Each {values.name} of {name!r} must be {rule}, not {offence(values, bad, ids)}."
-            )
+            raise InputError(f"Each {values.name} of {name!r} must be {rule}, not {offence(values, bad, ids)}.")
     result = {}
     for rows in pd.Series(risk).groupby([cause, landmark, horizon]).indices.values():
         cell = Cell(int(cause[rows[0]]), float(landmark[rows[0]]), float(horizon[rows[0]]))

@@ -77,13 +77,9 @@ def score(
 def check_arguments(models: Any, cohort: Any, interval: float | None, groups: int) -> None:
     """The checks that `score` and `cross_validate` share."""
     if not isinstance(models, Mapping) or not models:
-        raise InputError(
-            f"Expected a dict by model name, as in {{'joint': ...}}, not {type(models).__name__}."
-        )
+        raise InputError(f"Expected a dict by model name, as in {{'joint': ...}}, not {type(models).__name__}.")
     if not isinstance(cohort, Cohort):
-        raise InputError(
-            f"Expected a Cohort, not {type(cohort).__name__}. Build one with dynrisk.Cohort(...)."
-        )
+        raise InputError(f"Expected a Cohort, not {type(cohort).__name__}. Build one with dynrisk.Cohort(...).")
     check_interval(interval)
     whole_number(groups, "groups", 1, 1000)
 
@@ -148,9 +144,7 @@ def _score_cell(
         estimate, se = difference.estimate, difference.se
         p = 2 * NormalDist().cdf(-abs(estimate) / se) if se > 0 else np.nan
         n = 0 if failed.keys() & {name, reference} else outcomes[0]
-        differences.append(
-            (name, reference, *where, metric, estimate, se, estimate - z * se, estimate + z * se, p, n)
-        )
+        differences.append((name, reference, *where, metric, estimate, se, estimate - z * se, estimate + z * se, p, n))
     return estimates, differences, curves
 
 
@@ -161,8 +155,7 @@ def _note(window: Window, case: np.ndarray, n_at_risk: int, limiting: list[str])
     notes = []
     if limiting:
         notes.append(
-            f"{n_at_risk - len(case)} of {n_at_risk} at risk have no risk from "
-            f"{' or '.join(map(str, limiting))}"
+            f"{n_at_risk - len(case)} of {n_at_risk} at risk have no risk from {' or '.join(map(str, limiting))}"
         )
     if not window.observable:
         notes.append("nobody is followed past the horizon")
