@@ -105,7 +105,7 @@ class PseudoValueCell(Cell):
             if (cause == k + 1).any():
                 return fit_pseudo_values(np.ascontiguousarray(values[:, k]), columns)
             nothing = Regression.without_events(columns.shape[1])
-            nothing.coefficients[0] = -np.inf
+            nothing.coefficients[0] = -150.0  # a risk of 0, in finite numbers
             return nothing
 
         return cls(data.centre, *data.regress(fit_cause, intercept=True), None)

@@ -15,7 +15,7 @@ from dynrisk.errors import InputError, first_few, warn
 from dynrisk.landmark.cells import Cell, CoxCell, PseudoValueCell
 from dynrisk.landmark.features import LAST_VALUE, Features
 from dynrisk.landmark.fit import AtLandmark, LandmarkFit
-from dynrisk.landmark.resampling import draw_parameters, perturb
+from dynrisk.landmark.resampling import resample
 from dynrisk.landmark.risk_set import RiskSet, within
 from dynrisk.mixed.model import MixedFit, fit_mixed
 from dynrisk.mixed.trajectory import ASSOCIATIONS, Trajectory, association_terms
@@ -140,9 +140,7 @@ class LandmarkModel:
                 cells: list[Cell] = [self._cell.fit(data, horizon) for horizon in horizons]
                 thetas, rng = None, np.random.default_rng(start)
                 if draws and data.features.mixed is not None:
-                    thetas, cells = draw_parameters(data.features.mixed, cells, draws, rng)
-                    if self._cell is CoxCell:
-                        cells = perturb(data, cells, horizons, thetas, rng)
+                    thetas, cells = resample(data, cells, horizons, draws, rng)
                 part = replace(part, features=data.features, cells=tuple(cells), thetas=thetas)
             parts.append(part)
         return replace(first.fit, parts=tuple(parts))

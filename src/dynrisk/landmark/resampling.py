@@ -10,7 +10,6 @@ from dynrisk.landmark.cox import Steps
 from dynrisk.landmark.features import Redrawn
 from dynrisk.landmark.regression import relative_hazard
 from dynrisk.landmark.risk_set import RiskSet
-from dynrisk.mixed.model import MixedFit
 
 MOST_RUNS = 512  # of steps, kept for each draw: this bounds a fit's size, whatever the number of events
 _CHUNK = 2**16  # patients x draws at a time, which stays in the processor's cache
@@ -28,34 +27,75 @@ def perturbation_weights(rng: np.random.Generator, shape: tuple[int, int]) -> np
     return (4 * (1 - radius) * np.cos(np.float32(np.pi) * angle) ** 2).astype(float)
 
 
-def draw_parameters(
-    mixed: MixedFit, cells: Sequence[Cell], draws: int, rng: np.random.Generator
+def transfers(data: RiskSet, redrawn: Redrawn) -> np.ndarray:
+    """How each cause's [intercept, coefficients] follow a draw of the mixed model: (causes, draws, 1 + p, 1 + p).
+
+    The stages are not independent. A draw that stretches the fitted slopes would have shrunk their coefficient to
+    match, and ignoring that makes intervals too wide. So the coefficients move to those that, on the redrawn
+    columns, best reproduce the learning patients' linear predictors: to first order, a refit.
+    """
+    fixed = np.insert(data.standard, 0, 1.0, axis=1)
+    known = fixed.shape[1] - len(redrawn.basis)  # the columns that no draw changes
+    terms = np.tensordot(redrawn.basis, redrawn.paths, 1).transpose(2, 0, 1)
+    terms = np.ascontiguousarray((terms - data.centre[known - 1 :, None]) / data.scale[known - 1 :, None])
+    cross = np.tile(fixed.T @ fixed, (len(terms), 1, 1))
+    cross[:, known:] = terms @ fixed
+    gram = cross.copy()
+    gram[:, :known, known:] = np.swapaxes(cross[:, known:, :known], 1, 2)
+    gram[:, known:, known:] = terms @ np.swapaxes(terms, 1, 2)
+    gram += 1e-10 * len(fixed) * np.eye(fixed.shape[1])  # a drawn variance can be next to nothing
+    result = np.zeros((len(data.features.used), *gram.shape))
+    for out, own in zip(result, np.insert(data.features.used, 0, True, axis=1)):
+        block = (slice(None), *np.ix_(own, own))
+        out[block] = np.linalg.solve(gram[block], cross[block])
+    scale = np.append(1.0, data.scale)
+    return result * scale / scale[:, None]
+
+
+class _Perturbation:
+    """One window's perturbed Breslow estimators, filled in a few draws at a time."""
+
+    def __init__(self, data: RiskSet, horizon: float, draws: int) -> None:
+        n_causes = len(data.features.used)
+        self.steps = Steps(data.time, data.causes_within(horizon), n_causes)
+        size = len(self.steps.times)
+        self.runs = np.unique(np.arange(MOST_RUNS) * size // MOST_RUNS)[:size]
+        self.jumps = np.empty((draws, len(self.runs), n_causes))
+
+    def fill(self, part: slice, cell: Cell, redrawn: Redrawn, weights: np.ndarray) -> None:
+        assert cell.draws is not None
+        for cause, coefficients in enumerate(cell.draws):
+            relative = relative_hazard(redrawn.predictor(coefficients[part], cell.centre))
+            self.jumps[part, :, cause] = np.add.reduceat(self.steps.breslow(cause, relative, weights), self.runs).T
+
+
+def resample(
+    data: RiskSet, cells: Sequence[Cell], horizons: Sequence[float], draws: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, list[Cell]]:
-    """Independent normal draws of the mixed model's parameters and of each regression's."""
-    thetas = mixed.theta + rng.standard_normal((draws, len(mixed.theta))) @ mixed.root.T
+    """Normal draws of the mixed model's parameters, and the cells with draws of their own to match.
+
+    For a Cox cell each draw also finds the learning patients' paths again, weights the patients, and redoes
+    Breslow's estimator.
+    """
+    mixed, n = data.features.mixed, len(data.time)
+    assert mixed is not None
     n_causes, size = cells[0].coefficients.shape
+    thetas = mixed.theta + rng.standard_normal((draws, len(mixed.theta))) @ mixed.root.T
     normals = rng.standard_normal((n_causes, draws, size))
-    return thetas, [cell.with_draws(normals) for cell in cells]
-
-
-def perturb(
-    data: RiskSet, cells: Sequence[Cell], horizons: Sequence[float], thetas: np.ndarray, rng: np.random.Generator
-) -> list[Cell]:
-    """For each draw, find the learning patients' paths again, weight the patients and redo Breslow's estimator."""
-    n, n_causes = len(data.time), len(data.features.used)
-    all_steps = [Steps(data.time, data.causes_within(horizon), n_causes) for horizon in horizons]
-    all_runs = [np.unique(np.arange(MOST_RUNS) * len(s.times) // MOST_RUNS)[: len(s.times)] for s in all_steps]
-    all_jumps = [np.empty((len(thetas), len(runs), n_causes)) for runs in all_runs]
+    cells = [cell.with_draws(normals) for cell in cells]
+    perturbed = [_Perturbation(data, w, draws) for w, cell in zip(horizons, cells) if isinstance(cell, CoxCell)]
     redrawn = Redrawn(data.features, data.histories)
-    for part in chunks(len(thetas), n):
+    for part in chunks(draws, n):
         redrawn.use(thetas[part])
-        weights = np.ascontiguousarray(perturbation_weights(rng, (len(thetas[part]), n)).T)
-        for cell, steps, runs, jumps in zip(cells, all_steps, all_runs, all_jumps):
+        transfer = transfers(data, redrawn)[..., -size:, -size:]  # a Cox model has no intercept
+        for cell in cells:
             assert cell.draws is not None
-            for cause, coefficients in enumerate(cell.draws):
-                relative = relative_hazard(redrawn.predictor(coefficients[part], cell.centre))
-                jumps[part, :, cause] = np.add.reduceat(steps.breslow(cause, relative, weights), runs).T
-    return [
-        replace(cell, runs=runs, jump_draws=jumps) if isinstance(cell, CoxCell) else cell
-        for cell, runs, jumps in zip(cells, all_runs, all_jumps)
-    ]
+            cell.draws[:, part] = (transfer @ cell.draws[:, part, :, None])[..., 0]
+        if perturbed:
+            weights = np.ascontiguousarray(perturbation_weights(rng, (len(thetas[part]), n)).T)
+            for cell, perturbation in zip(cells, perturbed):
+                perturbation.fill(part, cell, redrawn, weights)
+    for place, (cell, perturbation) in enumerate(zip(cells, perturbed)):
+        assert isinstance(cell, CoxCell)
+        cells[place] = replace(cell, runs=perturbation.runs, jump_draws=perturbation.jumps)
+    return thetas, cells
