@@ -25,6 +25,8 @@ _HOMES = {
     "PseudoValueLandmark": "landmark.model",
     "compare": "selection.criteria",
     "ModelAverage": "selection.average",
+    "information_gain": "scheduling.plans",
+    "plan_visits": "scheduling.plans",
     "simulate": "simulation.cohorts",
 }
 __all__ = [*_HOMES, "plots"]

@@ -1,6 +1,7 @@
 """The joint model by maximum likelihood."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,8 +11,10 @@ from dynrisk.data.histories import Histories
 from dynrisk.data.splines import b_splines
 from dynrisk.joint.model import JointModel
 from dynrisk.joint.prediction import JointPredictor
+from dynrisk.joint.search import approach, starting_point
 from dynrisk.joint.structure import Structure
-from dynrisk.mixed.model import MixedFit, fit_mixed
+from dynrisk.kernels.batch import Batch
+from dynrisk.mixed.model import fit_mixed
 from dynrisk.mixed.optimise import climb, inverse_root, maximise
 from dynrisk.mixed.summary import quasi_normals, wald_summary
 from dynrisk.runtime import progress_bar
@@ -47,34 +50,27 @@ class Fit(JointPredictor):
         return self.theta + quasi_normals(n, len(self.theta), seed) @ self.root.T
 
 
-def starting_point(structure: Structure, mixed: MixedFit, cohort: Cohort) -> np.ndarray:
-    """The mixed model, with constant hazards that ignore the marker."""
-    theta = np.zeros(len(structure.labels))
-    theta[: len(mixed.theta)] = mixed.theta
-    for k, cause in enumerate(structure.causes, 1):
-        theta[structure.slots("baseline", cause)] = np.log(np.sum(cohort.cause == k) / cohort.event_time.sum())
-    return theta
-
-
 def _outer_product_root(scores: np.ndarray) -> np.ndarray:
     information = scores.T @ scores
     return inverse_root(information + 1e-4 * np.diag(np.diag(information)))[0]
 
 
 def fit_joint(model: JointModel, structure: Structure, histories: Histories, cohort: Cohort, progress: bool) -> Fit:
-    """Climb on a coarse quadrature, then choose each patient's nodes by measured error and finish on those."""
+    """See `JointModel.fit`."""
     theta = starting_point(structure, fit_mixed(structure.trajectory, histories, reml=False), cohort)
-    batch = structure.likelihood(histories, cohort.event_time, cohort.cause)
-    batch.use_nodes(np.full((len(histories), len(structure.index.random)), 3))
     with progress_bar("Fitting", progress, unit=" likelihoods") as bar:
 
-        def objective(thetas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        def objective(batch: Batch, thetas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             bar.update(len(thetas))
             return batch.totals(thetas)
 
-        theta = climb(objective, theta, _outer_product_root(batch.scores(theta)), goal=1.0)
-        batch.calibrate(lambda: batch.log_likelihoods(theta), _QUADRATURE_ERROR, least=3)
-        best = maximise(objective, theta, _outer_product_root(batch.scores(theta)))
+        def improve(batch: Batch) -> np.ndarray:
+            theta[:] = climb(partial(objective, batch), theta, _outer_product_root(batch.scores(theta)), goal=1.0)
+            return theta
+
+        # With fewer than 3 nodes the score strays from the log-likelihood's derivative.
+        structure, batch = approach(structure, histories, cohort, improve, _QUADRATURE_ERROR, least=3)
+        best = maximise(partial(objective, batch), theta, _outer_product_root(batch.scores(theta)))
     problem = _runaway(structure, histories, cohort, best.root) or best.problem
     fit = Fit(model, structure, best.point, best.root, best.value, problem, histories.fingerprint(cohort))
     fit.warn_unless_converged()

@@ -8,21 +8,26 @@ from dynrisk.data.histories import Histories
 from dynrisk.joint.structure import Structure
 from dynrisk.mixed.summary import quasi_normals
 
-RISK_ERROR = 2e-5
+RISK_ERROR = 5e-5
 """Nodes are added along an axis while they change a patient's risk by more than this."""
 LIKELIHOOD_ERROR = 1e-4
 """The same for a patient's log-likelihood, where Monte Carlo error is far larger."""
 
 _PANELS = 8  # no panel is longer than this share of follow-up
 _PANEL_NODES = 4
+_PROBES = 4
 
 
 def panel_edges(structure: Structure, landmark: float, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Edges from the landmark through the rising `ends`, and the panel that closes at each end."""
-    stops = np.concatenate([[landmark], ends])
-    pieces = np.maximum(np.ceil(np.diff(stops) / structure.follow_up * _PANELS - 1e-9), 1).astype(int)
-    closing = np.cumsum(pieces)
-    return np.interp(np.arange(closing[-1] + 1), [0, *closing], stops), closing - 1
+    knots = structure.knots[1:]
+    close = knots[np.diff(structure.knots) < structure.follow_up / (2 * _PANELS)]  # the baseline can move fast there
+    stops = np.union1d([landmark, *ends], close[(close > landmark) & (close < ends[-1])])
+    pieces = np.ceil(np.diff(stops) / structure.follow_up * _PANELS - 1e-9).clip(1).astype(int)
+    edges = np.interp(np.arange(pieces.sum() + 1), [0, *pieces.cumsum()], stops)
+    if ends[0] == landmark:  # a horizon of 0 gets an empty panel
+        edges = np.concatenate([[landmark], edges])
+    return edges, np.searchsorted(edges, ends, side="right") - 2
 
 
 def _by_horizon(panels: np.ndarray, closing: np.ndarray) -> np.ndarray:
@@ -35,7 +40,6 @@ def risk_draws(
     histories: Histories,
     landmark: float,
     horizons: np.ndarray,
-    centre: np.ndarray,
     thetas: np.ndarray,
     marginal: bool,
 ) -> np.ndarray:
@@ -43,8 +47,10 @@ def risk_draws(
     edges, closing = panel_edges(structure, landmark, landmark + horizons)
     batch = structure.forecast(histories, edges, _PANEL_NODES)
     if marginal:
+        # Two coarse rules can agree by accident. Several probes rule that out, as does a finer start for one theta.
+        probes, least = thetas[:: -(-len(thetas) // _PROBES)], (4, 2) if len(thetas) >= _PROBES else (8, 4, 3)
         batch.mode_tolerance = 1e-3  # the nodes make up for a centre 0.03 SD off the mode
-        batch.calibrate(lambda: _by_horizon(batch.incidence(centre), closing), RISK_ERROR)
+        batch.calibrate(lambda: _by_horizon(batch.incidence(probes), closing), RISK_ERROR, least)
     else:
         batch.mode_tolerance = 1e-12
     return _by_horizon(batch.incidence(thetas), closing)
@@ -80,13 +86,12 @@ def particles(
     edges: np.ndarray,
     centre: np.ndarray,
     thetas: np.ndarray,
-    size: int,
-    seed: int | np.random.Generator | None,
+    normals: np.ndarray,
     per_panel: int = _PANEL_NODES,
 ) -> Particles:
-    """About `size` particles, spread equally over `thetas`. All patients share the random numbers."""
-    each = max(size // len(thetas), 1)
-    normals = quasi_normals(len(thetas) * each, len(structure.index.random), seed).reshape(len(thetas), each, -1)
+    """One particle for each row of `normals`, which `thetas` share out equally and in order. All patients use the same."""
+    each = len(normals) // len(thetas)
+    normals = normals[: len(thetas) * each].reshape(len(thetas), each, -1)
     log_weight, path, incidence = structure.forecast(histories, edges, per_panel).particles(thetas, normals)
     if len(thetas) > 1:  # a patient's history does not reweight theta
         log_weight -= log_likelihoods(structure, histories, edges[..., 0], 0, centre, thetas)[..., None]
@@ -112,5 +117,6 @@ def patient_risk_draws(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Incidences (patients, causes, horizons, particles) given drawn random effects, and their weights."""
     edges, closing = panel_edges(structure, landmark, landmark + horizons)
-    drawn = particles(structure, histories, edges, centre, thetas, size, seed)
+    normals = quasi_normals(size, len(structure.index.random), seed)
+    drawn = particles(structure, histories, edges, centre, thetas, normals)
     return _by_horizon(drawn.incidence, closing), drawn.weight

@@ -12,6 +12,7 @@ from dynrisk.data.predictor import Estimate, Predictor, Times, check_interval
 from dynrisk.errors import ConvergenceWarning, InputError, first_few, warn
 from dynrisk.joint import forecast
 from dynrisk.joint.structure import Structure
+from dynrisk.mixed.summary import quasi_normals
 from dynrisk.runtime import progress_bar
 
 if TYPE_CHECKING:
@@ -79,25 +80,20 @@ class Mixture(Predictor):
                 "predict takes estimator='marginal' or 'conditional', uncertainty='parameters' or 'patient', and draws; "
                 f"not {estimator!r}, {uncertainty!r}{''.join(f', {name}=' for name in unknown)}."
             )
-        draws, seed = whole_number(draws, "draws", 2, MOST_DRAWS), _fixed(seed)
+        draws, seed = whole_number(draws, "draws", 2, MOST_DRAWS), fixed_seed(seed)
 
         def one_model(model: JointPredictor, group: Histories) -> _Drawn:
-            problem = (model.structure, group, landmark, horizons, model.theta)
-            thetas = model.thetas(draws)
-            if interval is not None and uncertainty == "parameters" and len(thetas) == 1:
-                both = forecast.risk_draws(
-                    *problem,
-                    np.vstack([thetas, model.uncertain_thetas(draws, seed)]),
-                    estimator == "marginal",
+            problem, marginal = (model.structure, group, landmark, horizons), estimator == "marginal"
+            risks = forecast.risk_draws(*problem, model.thetas(draws), marginal)
+            if interval is None:
+                return _Drawn(risks.mean(axis=-1))
+            uncertain = model.uncertain_thetas(draws, seed)
+            if uncertainty == "patient":
+                return _Drawn(
+                    risks.mean(axis=-1), *forecast.patient_risk_draws(*problem, model.theta, uncertain, 2 * draws, seed)
                 )
-                return _Drawn(both[..., 0], both[..., 1:])
-            risks = forecast.risk_draws(*problem, thetas, estimator == "marginal")
-            if interval is None or uncertainty == "parameters":
-                return _Drawn(risks.mean(axis=-1), risks)
-            return _Drawn(
-                risks.mean(axis=-1),
-                *forecast.patient_risk_draws(*problem, model.uncertain_thetas(draws, seed), 2 * draws, seed),
-            )
+            spread = risks if risks.shape[-1] == len(uncertain) else forecast.risk_draws(*problem, uncertain, marginal)
+            return _Drawn(risks.mean(axis=-1), spread)
 
         used = max(len(member.thetas(draws)) for member in self.members) if interval is None else draws
         return self._mix(one_model, histories, landmark, interval, (used + 30) * len(self.causes) * (len(horizons) + 4))
@@ -118,7 +114,7 @@ class Mixture(Predictor):
         landmark, times, seed = (
             finite_number(landmark, "landmark"),
             finite_numbers(times, "times"),
-            _fixed(seed),
+            fixed_seed(seed),
         )
         check_interval(interval)
         histories = self.inputs.read(patients, landmark)
@@ -128,9 +124,8 @@ class Mixture(Predictor):
             basis = model.structure.trajectory.basis(times[known])
 
             def values(thetas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-                drawn = forecast.particles(
-                    model.structure, group, np.array([landmark]), model.theta, thetas, _MARKER_PARTICLES, seed
-                )
+                normals = quasi_normals(_MARKER_PARTICLES, len(model.structure.index.random), seed)
+                drawn = forecast.particles(model.structure, group, np.array([landmark]), model.theta, thetas, normals)
                 return basis @ np.swapaxes(drawn.path, 1, 2), drawn.weight
 
             thetas = model.thetas(DRAWS)
@@ -185,7 +180,7 @@ class Mixture(Predictor):
         return Estimate(*map(np.concatenate, zip(*parts)))
 
 
-def _fixed(seed: int | None) -> int:
+def fixed_seed(seed: int | None) -> int:
     """One seed for every group of patients."""
     return int(np.random.default_rng().integers(2**63)) if seed is None else whole_number(seed, "seed", 0, 2**63)
 

@@ -10,11 +10,11 @@ from dynrisk.data.histories import Histories
 from dynrisk.errors import InputError
 from dynrisk.joint.chains import effective_size, r_hat, run_nuts
 from dynrisk.joint.evidence import Evidence, bridge_sampling
-from dynrisk.joint.fit import starting_point
 from dynrisk.joint.forecast import LIKELIHOOD_ERROR
 from dynrisk.joint.model import JointModel
 from dynrisk.joint.posterior import Posterior, diagnose
 from dynrisk.joint.priors import Priors, floored_covariance, prior_terms
+from dynrisk.joint.search import approach, starting_point
 from dynrisk.joint.structure import Structure
 from dynrisk.kernels.batch import Batch
 from dynrisk.kernels.prior import PriorTerms, add_log_prior, to_thetas
@@ -59,28 +59,32 @@ def _coordinates(covariance: np.ndarray) -> np.ndarray:
 
 def posterior_mode(
     structure: Structure, histories: Histories, cohort: Cohort, priors: Priors
-) -> tuple[LogPosterior, Maximum]:
-    """The log posterior, with each patient's quadrature chosen near the mode, and Laplace's approximation."""
+) -> tuple[Structure, LogPosterior, Maximum]:
+    """The log posterior, with its quadrature chosen near the mode, and Laplace's approximation."""
     mixed = fit_mixed(structure.trajectory, histories, reml=False)
     beta, covariance = structure.trajectory.split(mixed.theta)[0], floored_covariance(mixed, histories)
-    batch = structure.likelihood(histories, cohort.event_time, cohort.cause)
-    batch.use_nodes(np.full((len(histories), len(covariance)), 3))
-    target = LogPosterior(batch, prior := prior_terms(priors, structure, histories, cohort, beta, covariance))
+    prior = prior_terms(priors, structure, histories, cohort, beta, covariance)
+    x, of_d = starting_point(structure, mixed, cohort), slice(len(beta) + 1, len(mixed.theta))
+    x[of_d] = _coordinates(covariance)
+    bends = np.vstack(list(prior.bends))
 
-    start, of_d = starting_point(structure, mixed, cohort), slice(len(beta) + 1, len(mixed.theta))
-    start[of_d] = _coordinates(covariance)
-    scores, bends = batch.scores(target.thetas(start)), np.vstack(list(prior.bends))
-    scores[:, of_d] = 0
-    information = (
-        scores.T @ scores + prior.normal.T @ prior.normal + prior.bend_power / prior.bend_rate * bends.T @ bends
-    )
-    information[of_d, of_d] = np.eye(of_d.stop - of_d.start) * len(histories) / 4
-    root = inverse_root(information)[0]
-    near = climb(target, start, root, goal=0.3)
-    batch.calibrate(lambda: batch.log_likelihoods(target.thetas(near)), LIKELIHOOD_ERROR)
-    mode = maximise(target, near, root, rounds=1)
+    def rough_root(target: LogPosterior) -> np.ndarray:
+        scores = target.batch.scores(target.thetas(x))
+        scores[:, of_d] = 0
+        information = scores.T @ scores + prior.normal.T @ prior.normal
+        information[of_d, of_d] = np.eye(of_d.stop - of_d.start) * len(histories) / 4
+        return inverse_root(information + prior.bend_power / prior.bend_rate * bends.T @ bends)[0]
+
+    def improve(batch: Batch) -> np.ndarray:
+        target = LogPosterior(batch, prior)
+        x[:] = climb(target, x, rough_root(target), goal=0.3)
+        return target.thetas(x)
+
+    structure, batch = approach(structure, histories, cohort, improve, LIKELIHOOD_ERROR, least=2)
+    target = LogPosterior(batch, prior)
+    mode = maximise(target, x, rough_root(target), rounds=1)
     batch.mode_tolerance = 1e-2  # the nodes make up for a centre 0.1 SD off the mode
-    return target, mode
+    return structure, target, mode
 
 
 def sample_joint(
@@ -99,7 +103,7 @@ def sample_joint(
     if not isinstance(priors := Priors() if priors is None else priors, Priors):
         raise InputError(f"priors must be a dynrisk.Priors, not {type(priors).__name__}.")
     chains, draws = whole_number(chains, "chains", 2, 64), whole_number(draws, "draws", 100, 100_000)
-    target, mode = posterior_mode(structure, histories, cohort, priors)
+    structure, target, mode = posterior_mode(structure, histories, cohort, priors)
     rng, size, centre, root = np.random.default_rng(seed), len(mode.point), mode.point, mode.root
 
     def whitened(z: np.ndarray) -> tuple[float, np.ndarray]:

@@ -14,10 +14,7 @@ from dynrisk.kernels.patient import Index
 from dynrisk.mixed.summary import Label, marker_labels
 from dynrisk.mixed.trajectory import ASSOCIATIONS, Trajectory
 
-LIKELIHOOD_NODES = 15
-"""Gauss-Legendre nodes over a patient's follow-up. docs/methods.md has the measured error of each count."""
-HISTORY_NODES = 8
-"""Over the time before a landmark, which only tilts the random effects."""
+_HISTORY_NODES = 8  # over the time before a landmark, which only tilts the random effects
 
 
 @dataclass(frozen=True)
@@ -25,6 +22,7 @@ class Structure:
     """log hazard of a cause = B(t)'baseline + w'gamma + factor(t) * sum of alpha * (value, slope or area of m).
 
     `hazards` and `associations` have one entry for each cause. `knots` is the baseline's full knot vector.
+    `time_nodes` is the number of Gauss-Legendre nodes over a patient's follow-up.
     """
 
     inputs: Inputs
@@ -35,6 +33,7 @@ class Structure:
     knots: np.ndarray
     factor: str | None
     factor_memory: Memory
+    time_nodes: int = 16
 
     @property
     def follow_up(self) -> float:
@@ -137,7 +136,7 @@ class Structure:
         """For p(visits, follow-up to `time`, `cause` | theta), where cause 0 means still event-free."""
         end = np.atleast_1d(np.asarray(time, dtype=float))
         event = np.broadcast_to(cause, len(histories))[:, None] == np.arange(1, len(self.causes) + 1)
-        return self._batch(histories, end, LIKELIHOOD_NODES, end[:, None], np.ones((len(end), 1)), event, 1)
+        return self._batch(histories, end, self.time_nodes, end[:, None], np.ones((len(end), 1)), event, 1)
 
     def forecast(self, histories: Histories, edges: np.ndarray, per_panel: int) -> Batch:
         """For the panels between `edges`, which start at the landmark: one row of them, or one for each patient."""
@@ -149,7 +148,7 @@ class Structure:
         return self._batch(
             histories,
             edges[:, 0],
-            HISTORY_NODES,
+            max(_HISTORY_NODES, self.time_nodes // 2),
             later,
             (widths * weights).reshape(later.shape),
             no_event,

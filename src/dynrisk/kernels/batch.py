@@ -1,6 +1,6 @@
 """The kernels as Python sees them: patients in rows, and each patient's quadrature chosen by measured error."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 
 import numpy as np
@@ -50,10 +50,13 @@ class Batch:
         """Set each patient's Gauss-Hermite nodes on each axis, (patients, q), in the order of the lanes."""
         self.counts = pack(counts)
 
-    def calibrate(self, result: Callable[[], np.ndarray], tolerance: float, least: int = 2) -> None:
-        """Give each patient, axis by axis, the fewest nodes from which more would change `result` by under `tolerance`."""
-        lanes = np.argsort(self.place)
-        counts = np.full((self.size, len(self.index.random)), least)
+    def calibrate(self, result: Callable[[], np.ndarray], tolerance: float, least: Sequence[int] = (3, 2)) -> None:
+        """Add nodes for each patient, axis by axis, while that changes their `result` by more than `tolerance`.
+
+        `least` is the number to start from on the first axes; its last entry serves the rest.
+        """
+        lanes, axes = np.argsort(self.place), np.arange(len(self.index.random))
+        counts = np.tile(np.take(least, axes, mode="clip"), (self.size, 1))
 
         def trial(counts: np.ndarray) -> np.ndarray:
             self.use_nodes(counts)
@@ -121,13 +124,16 @@ class Batch:
         return self._rows(out)
 
     def particles(self, thetas: np.ndarray, normals: np.ndarray) -> tuple[np.ndarray, ...]:
-        """Log weights, path coefficients and incidences, each of shape (patients, draws, each, ...)."""
-        shape = normals.shape[:2]
+        """For `normals` (draws, each, q): log weights, paths and incidences, of shape (patients, draws, each, ...)."""
+        draws, each, q = normals.shape
+        # A lone patient is copied into every lane, and each lane can then draw a particle of its own.
+        across = self.size == 1 and each % WIDTH == 0
+        lanes = normals.reshape(draws, -1, WIDTH, q).swapaxes(2, 3) if across else normals[..., None].repeat(WIDTH, 3)
         tails = (), (self.blocks.paths.shape[3],), (self.panels, len(self.index.slots))
-        outs = [self._zeros(*shape, *tail) for tail in tails]
-        draw_particles(
-            self.blocks, self.index, _matrix(thetas), _matrix(normals), self.n_past, self.integrator, *outs
-        )
+        outs = [self._zeros(*lanes.shape[:2], *tail) for tail in tails]
+        draw_particles(self.blocks, self.index, _matrix(thetas), _matrix(lanes), self.n_past, self.integrator, *outs)
+        if across:
+            return tuple(np.moveaxis(out, -1, 3).reshape(1, draws, each, *tail) for out, tail in zip(outs, tails))
         return tuple(map(self._rows, outs))
 
     def paths_at_mode(self, thetas: np.ndarray) -> np.ndarray:

@@ -25,9 +25,7 @@ from dynrisk.kernels.patient import Blocks, Index, new_marker, set_hazards, set_
 
 
 @helper
-def _add_incidence(
-    hazard: ndarray, integrator: ndarray, weight: Lanes, out: ndarray, scratch: ndarray
-) -> None:
+def _add_incidence(hazard: ndarray, integrator: ndarray, weight: Lanes, out: ndarray, scratch: ndarray) -> None:
     """Add to out (panels, causes) `weight` times the probability of each cause in each panel.
 
     A panel's total is the exact drop in survival, and quadrature only shares it among the causes. So incidences
@@ -106,7 +104,7 @@ def draw_particles(
     path: ndarray,
     incidence: ndarray,
 ) -> None:
-    """Importance samples of the random effects, one for each of `normals` (draws, each, q); zeros give the mode.
+    """Importance samples of the random effects, one for each of `normals` (draws, each, q, WIDTH); zeros give the mode.
 
     log_weight (blocks, draws, each, WIDTH) has mean exp() equal to p(visits, no event by the landmark | theta).
     path (blocks, draws, each, K, WIDTH) gets the coefficients of m(t), and the zeros
@@ -129,7 +127,7 @@ def draw_particles(
             at_mode = total_hazard(it.hazard[q], n)
             for each in range(normals.shape[1]):
                 for d in range(q):
-                    it.z[d] = normals[draw, each, d]
+                    it.z[d] = as_lanes(normals)[draw, each, d]
                 for j in range(n_all):
                     it.hazard[0, j] = it.hazard[q, j] * exp(dot(it.along[:, j], it.z, q))
                 as_lanes(log_weight)[block, draw, each] = peak + log(density_ratio(it, n, at_mode))
@@ -137,6 +135,4 @@ def draw_particles(
                     it.vector[d] = it.mode[d] + dot(it.axes[:, d], it.z, q)
                 for k in range(len(m.mean)):
                     as_lanes(path)[block, draw, each, k] = m.mean[k] + dot(m.effect[k], it.vector, q)
-                _add_incidence(
-                    it.hazard[0, n:], integrator, 1.0, as_lanes(incidence)[block, draw, each], scratch
-                )
+                _add_incidence(it.hazard[0, n:], integrator, 1.0, as_lanes(incidence)[block, draw, each], scratch)

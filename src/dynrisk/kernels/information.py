@@ -17,6 +17,7 @@ def information_terms(
     sigma: ndarray,
     outcome: ndarray,
     alive: ndarray,
+    order: ndarray,
     uniforms: ndarray,
     normals: ndarray,
     patients: ndarray,
@@ -32,7 +33,8 @@ def information_terms(
     weight (patients, particles); mean (patients, times, particles) is m(t); sigma (particles);
     outcome (patients, particles, classes) has the probabilities of the classes, in order of time;
     alive (patients, times, particles) is survival to each time. Draws of y come from the rising `uniforms`
-    (draws), which pick particles, and `normals` (blocks, visits, WIDTH), with draws = blocks x WIDTH.
+    (draws), which pick particles in their `order` (patients, particles), and from `normals` (blocks, visits, WIDTH),
+    with draws = blocks x WIDTH.
     `out` (jobs, classes) starts as 1 for the classes that are wanted and 0 for the rest.
     """
     n, n_classes, blocks = weight.shape[1], outcome.shape[2], len(normals)
@@ -60,10 +62,12 @@ def information_terms(
                 for k in range(n):
                     joint[c, k] = weight[i, k] * outcome[i, k, c]
 
-        k, reached = 0, at_risk[0]
+        place, k = 0, order[i, 0]
+        reached = at_risk[k]
         for draw in range(blocks * WIDTH):
-            while reached < uniforms[draw] * survival and k < n - 1:
-                k += 1
+            while reached < uniforms[draw] * survival and place < n - 1:
+                place += 1
+                k = order[i, place]
                 reached += at_risk[k]
             for v in range(visits):
                 source[draw // WIDTH, v, draw % WIDTH] = centres[k, v]

@@ -32,9 +32,7 @@ _FUSE = ("contract",)
 def pack(rows: np.ndarray) -> np.ndarray:
     """(patients, ...) -> (blocks, ..., WIDTH). The last patient fills the spare lanes."""
     padded = rows[np.minimum(np.arange(-(-len(rows) // WIDTH) * WIDTH), len(rows) - 1)]
-    return np.ascontiguousarray(
-        np.moveaxis(padded.reshape(len(padded) // WIDTH, WIDTH, *rows.shape[1:]), 1, -1)
-    )
+    return np.ascontiguousarray(np.moveaxis(padded.reshape(len(padded) // WIDTH, WIDTH, *rows.shape[1:]), 1, -1))
 
 
 def unpack(blocks: np.ndarray) -> np.ndarray:
@@ -78,17 +76,13 @@ def _define(function: Any, arity: int, emit: Callable[..., Any], result: Any = _
         4: lambda a, b, c, d: signature(a, b, c, d),
     }
     type_callable(function)(lambda context: typer[arity])
-    lower_builtin(function, *[_LanesType] * arity)(
-        lambda context, builder, kinds, values: emit(builder, *values)
-    )
+    lower_builtin(function, *[_LanesType] * arity)(lambda context, builder, kinds, values: emit(builder, *values))
 
 
 def _llvm(name: str) -> Callable[..., Any]:
     def emit(builder: Any, x: Any) -> Any:
         kind = ir.FunctionType(_FLOATS, [_FLOATS])
-        return builder.call(
-            cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{WIDTH}f64"), [x]
-        )
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{WIDTH}f64"), [x])
 
     return emit
 

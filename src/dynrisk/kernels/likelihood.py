@@ -62,9 +62,7 @@ def log_likelihood(
             theta = thetas[draw]
             value, squares = set_marker(data, block, index, theta, m, it)
             set_hazards(data, block, index, theta, m, it)
-            for cause in range(
-                n_causes
-            ):  # the event's own log hazard is linear in u, so it joins the Gaussian
+            for cause in range(n_causes):  # the event's own log hazard is linear in u, so it joins the Gaussian
                 value += event[cause] * it.offset[n + cause]
                 for d in range(q):
                     it.linear[d] += event[cause] * it.loading[d, n + cause]
@@ -121,9 +119,7 @@ def _finish_means(it: Integral, n: int, total: Lanes, event: ndarray, mean: _Exp
     solve(it.prior_root, mean.u)
     for e in range(q):
         for d in range(q):
-            mean.uu[e, d] = (
-                (1.0 if d == e else 0.0) + it.linear[d] * mean.u[e] + dot(it.loading[d], mean.count_u[e], n)
-            )
+            mean.uu[e, d] = (1.0 if d == e else 0.0) + it.linear[d] * mean.u[e] + dot(it.loading[d], mean.count_u[e], n)
         solve(it.prior_root, mean.uu[e])
     for cause in range(len(event)):
         mean.count[n + cause] = event[cause]

@@ -22,9 +22,7 @@ class Index(NamedTuple):
 
     fixed: ndarray  # the function of time in each fixed-effect column (p)
     random: ndarray  # and in each random-effect column (q)
-    slots: (
-        ndarray  # each cause's [gamma, alpha, baseline] in theta, or -1 where it has none (causes, W + A + B)
-    )
+    slots: ndarray  # each cause's [gamma, alpha, baseline] in theta, or -1 where it has none (causes, W + A + B)
 
 
 class Blocks(NamedTuple):
@@ -64,9 +62,7 @@ def node_block(data: Blocks, block: int) -> int:
 
 
 @helper
-def set_marker(
-    data: Blocks, block: int, index: Index, theta: ndarray, m: Marker, it: Integral
-) -> tuple[Lanes, Lanes]:
+def set_marker(data: Blocks, block: int, index: Index, theta: ndarray, m: Marker, it: Integral) -> tuple[Lanes, Lanes]:
     """Set P and r from the visits. Returns log p(y | u = 0), and the squared residuals there over sigma^2."""
     moments, multipliers = as_lanes(data.moments)[block], as_lanes(data.multipliers)[block]
     n_basis, p, q = len(m.mean), len(index.fixed), len(index.random)

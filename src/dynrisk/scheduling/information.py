@@ -1,0 +1,139 @@
+"""The expected Kullback-Leibler gain (EKL) of future visits, for many patients at once.
+
+With visits s_1 < ... < s_S and s_(S+1) infinite,
+
+    EKL = sum over q of E[1(s_q < T <= s_(q+1)) log p(T | T > s_q, y_1..y_q) / p(T | T > s_q)],
+
+given the history. T is the time and cause of the event, in bins; all outcomes after follow-up form one class.
+See Rizopoulos et al. (2016), Biostatistics 17, 149-164, and the thesis's section 5.2.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtr
+
+from dynrisk.data.histories import Histories
+from dynrisk.joint.forecast import Particles, particles
+from dynrisk.joint.prediction import JointPredictor, Mixture
+from dynrisk.kernels.information import information_terms
+from dynrisk.kernels.lanes import pack
+from dynrisk.mixed.summary import quasi_normals
+
+MOST_VISITS = 12
+_NODES_IN_BIN = 2
+
+
+class Budget(NamedTuple):
+    """The Monte Carlo effort: independent `replicates`, each with these numbers of draws (powers of 2)."""
+
+    replicates: int = 8
+    thetas: int = 64
+    particles: int = 1024
+    measurements: int = 256
+    bins: int = 32
+
+
+def draw_particles(
+    model: JointPredictor, histories: Histories, edges: np.ndarray, budget: Budget, rng: np.random.Generator
+) -> Particles:
+    """All replicates' particles, one after another. Each replicate has its own thetas, from all through the chains."""
+    thetas = model.thetas(budget.replicates * budget.thetas)
+    if (each := len(thetas) // budget.replicates) > 0:
+        each = 1 << (each.bit_length() - 1)
+        thetas = np.swapaxes(model.thetas(each * budget.replicates).reshape(each, budget.replicates, -1), 0, 1).reshape(
+            -1, thetas.shape[1]
+        )
+    q = len(model.structure.index.random)
+    normals = np.vstack([quasi_normals(budget.particles, q, rng) for _ in range(budget.replicates)])
+    return particles(model.structure, histories, edges, model.theta, thetas, normals, _NODES_IN_BIN)
+
+
+class Gains:
+    """Particles for a group of patients, shared by every set of visits drawn from each patient's `times`.
+
+    `landmarks` is (patients) and `times` (patients, G), rising. `weights` (patients, models) average the models' gains.
+    `survival` (patients, G) is the probability of being event-free at each time.
+    """
+
+    def __init__(
+        self,
+        model: Mixture,
+        histories: Histories,
+        weights: np.ndarray,
+        landmarks: np.ndarray,
+        times: np.ndarray,
+        budget: Budget,
+        seed: int,
+    ) -> None:
+        # Bins are finest near the landmark, where the event of an ill patient falls.
+        bins = landmarks[:, None] + np.outer(model.follow_up - landmarks, np.linspace(0, 1, budget.bins + 1) ** 2)
+        edges = np.hstack([bins, times])
+        order = np.argsort(edges, axis=1, kind="stable")
+        panels_before = np.argsort(order, axis=1)[:, bins.shape[1] :]
+        edges = np.take_along_axis(edges, order, axis=1)
+        self.first_class = panels_before * len(model.causes)  # of those after each time
+        self.n_classes = (edges.shape[1] - 1) * len(model.causes) + 1
+        self.weights, self.survival = weights, np.zeros(times.shape)
+        self._replicates: list[list[tuple[np.ndarray, ...]]] = []
+        for member, share in zip(model.members, weights.T):
+            rng = np.random.default_rng(seed)
+            drawn = draw_particles(member, histories, edges, budget, rng)
+            means = member.structure.trajectory.basis(times) @ np.swapaxes(drawn.path, 1, 2)
+            events = drawn.incidence.reshape(*drawn.weight.shape, -1)
+            outcome = np.concatenate([events, np.maximum(1 - events.sum(axis=2, keepdims=True), 0)], axis=2)
+            alive = (np.arange(self.n_classes) >= self.first_class[..., None]) @ np.swapaxes(outcome, 1, 2)
+            self.survival += share[:, None] * (alive @ drawn.weight[..., None])[..., 0]
+            parts = (slice(r * budget.particles, (r + 1) * budget.particles) for r in range(budget.replicates))
+            self._replicates.append(
+                [
+                    _replicate(
+                        drawn.weight[:, p], means[..., p], drawn.sigma[p], outcome[:, p], alive[..., p], budget, rng
+                    )
+                    for p in parts
+                ]
+            )
+
+    def terms(self, patients: np.ndarray, measured: np.ndarray) -> np.ndarray:
+        """For jobs of one patient and the visits marked in `measured` (jobs, G): the gain on outcomes after each time.
+
+        Shape (jobs, G, replicates). The entry at the last visit is the whole of that visit's term; one at a later
+        time is the part that a further visit then would take over.
+        """
+        last = measured.shape[1] - 1 - measured[:, ::-1].argmax(axis=1)
+        first_class = self.first_class[patients]
+        wanted = np.arange(self.n_classes) >= first_class[np.arange(len(last)), last, None]
+        result = np.zeros((*measured.shape, len(self._replicates[0])))
+        for replicates, share in zip(self._replicates, self.weights[patients].T):
+            for r, arrays in enumerate(replicates):
+                out = wanted.astype(float)
+                information_terms(*arrays, patients, measured, out)
+                later = out[:, ::-1].cumsum(axis=1)[:, ::-1]
+                result[..., r] += share[:, None] * np.take_along_axis(later, first_class, axis=1)
+        return result
+
+
+def _replicate(
+    weight: np.ndarray,
+    means: np.ndarray,
+    sigma: np.ndarray,
+    outcome: np.ndarray,
+    alive: np.ndarray,
+    budget: Budget,
+    rng: np.random.Generator,
+) -> tuple[np.ndarray, ...]:
+    """The kernel's arrays. Sorting the particles by their marker lets quasi-random numbers pick them evenly."""
+    points = quasi_normals(budget.measurements, 1 + MOST_VISITS, rng)
+    points = points[np.argsort(points[:, 0])]
+    order = np.argsort(means[:, means.shape[1] // 2], axis=1)
+    arrays = (
+        weight / weight.sum(axis=1, keepdims=True),
+        means,
+        sigma,
+        outcome,
+        alive,
+        order,
+        ndtr(points[:, 0]),
+        pack(points[:, 1:]),
+    )
+    return tuple(map(np.ascontiguousarray, arrays))

@@ -1,0 +1,205 @@
+"""One patient's information gains and plan of visits."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from dynrisk.data.columns import finite_number, finite_numbers, whole_number
+from dynrisk.data.histories import Histories, Patients
+from dynrisk.errors import InputError
+from dynrisk.joint.prediction import Mixture, fixed_seed
+from dynrisk.scheduling.information import MOST_VISITS, Budget, Gains
+from dynrisk.scheduling.search import Candidates, gains_of, pooled, search, thesis_blocks
+from dynrisk.scheduling.window import Window
+
+MOST_TIMES = 200
+_TIED = 3.5  # standard errors of a paired difference: Student's 99% limit for 8 replicates
+_TOO_SOON = 0.02  # of max_wait: a week in a year
+_LARGEST_ERROR = (0.0008, 0.016)  # in nats or as a share of the gain; above both, the effort is raised
+_EFFORTS = (Budget(), Budget(particles=2048, measurements=1024), Budget(particles=8192, measurements=2048))
+
+
+def _prepare(model: Mixture, patient: Patients, landmark: float) -> tuple[float, Histories, np.ndarray]:
+    if not isinstance(model, Mixture):
+        raise InputError(f"Planning needs a fitted joint model or a ModelAverage, not {type(model).__name__}.")
+    landmark = finite_number(landmark, "landmark")
+    history = model.read_one(patient, landmark)
+    return landmark, history, model.member_weights(history, landmark)
+
+
+def _standard_error(replicates: np.ndarray) -> np.ndarray:
+    return replicates.std(axis=-1, ddof=1) / np.sqrt(replicates.shape[-1])
+
+
+def _precise(gain: np.ndarray) -> bool:
+    return bool((_standard_error(gain) <= np.maximum(_LARGEST_ERROR[0], _LARGEST_ERROR[1] * gain.mean(axis=-1))).all())
+
+
+def _table(times: Sequence[Sequence[float]], gain: np.ndarray, survival: Sequence[float]) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "times": [tuple(map(float, t)) for t in times],
+            "ekl": gain.mean(axis=1),
+            "ekl_se": _standard_error(gain),
+            "survival": survival,
+        }
+    )
+
+
+def information_gain(
+    model: Mixture,
+    patient: Patients,
+    landmark: float,
+    candidates: Sequence[float | Sequence[float]],
+    seed: int | None = 0,
+) -> pd.DataFrame:
+    """What future visits would tell about the time and cause of the event, in nats.
+
+    Each candidate is one visit time or several. For a `ModelAverage` the gain is the models' weighted sum.
+    Returns times, ekl, ekl_se (its Monte Carlo error) and survival (to the last visit).
+    """
+    landmark, history, weights = _prepare(model, patient, landmark)
+    given = [candidates] if isinstance(candidates, int | float) else list(candidates)
+    sets = [np.sort(finite_numbers(candidate, "A candidate's times")) for candidate in given]
+    grid = np.unique(np.concatenate([np.zeros(0), *sets]))
+    if not 0 < len(grid) <= MOST_TIMES or any(len(s) > MOST_VISITS or (np.diff(s) == 0).any() for s in sets):
+        raise InputError(
+            f"Give from 1 to {MOST_TIMES} times in all, and at most {MOST_VISITS} distinct ones in each candidate."
+        )
+    if grid[0] <= landmark or grid[-1] > model.follow_up:
+        raise InputError(
+            f"Candidates are times after the landmark {landmark:g}, up to the end of follow-up at {model.follow_up:.6g}."
+        )
+    places, seed = [np.searchsorted(grid, visits).tolist() for visits in sets], fixed_seed(seed)
+    for budget in _EFFORTS:
+        gains = Gains(model, history, weights, np.array([landmark]), grid[None], budget, seed)
+        if _precise(gain := gains_of(gains, places)):
+            break
+    return _table([s.tolist() for s in sets], gain, [gains.survival[0, visits[-1]] for visits in places])
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """The visits proposed for one patient.
+
+    Attributes
+    ----------
+    times
+        When to measure. If `see_now`, the patient is too ill to wait and this is the landmark alone.
+    limited_by
+        "min_survival", "max_wait" or "follow_up" if the last visit sits at that limit; None if it comes sooner.
+    window_end
+        The latest time that the limits allow.
+    risk_while_waiting
+        The probability of any event before each visit.
+    candidates
+        times, ekl, ekl_se, survival, expected_visits, net (ekl less their cost), best, and tied: whether Monte
+        Carlo error leaves the candidate level with the best.
+    """
+
+    landmark: float
+    times: tuple[float, ...]
+    see_now: bool
+    limited_by: str | None
+    window_end: float
+    min_survival: float
+    risk_while_waiting: tuple[float, ...]
+    candidates: pd.DataFrame = field(repr=False)
+    model: Mixture = field(repr=False)
+    history: Histories = field(repr=False)
+
+    @property
+    def by_number(self) -> pd.DataFrame:
+        """The best candidate with each number of visits, and `added`: the gain over that with one fewer."""
+        table = self.candidates.assign(n_visits=self.candidates.times.map(len))
+        ranked = table.sort_values(["n_visits", "best", "net"], ascending=[True, False, False], kind="stable")
+        best = ranked.drop_duplicates("n_visits").set_index("n_visits")
+        return best.assign(added=best.ekl.diff()).reset_index()
+
+    def __str__(self) -> str:
+        if self.see_now:
+            return f"See now: the chance of staying event-free falls to {self.min_survival:g} almost at once."
+        visits = ", ".join(
+            f"{time:.4g} (risk by then {risk:.1%})" for time, risk in zip(self.times, self.risk_while_waiting)
+        )
+        limit = f"Limited by {self.limited_by}" if self.limited_by else "No limit binds"
+        return f"Visit at {visits}. {limit}. Other candidates tied with it: {self.candidates.tied.sum() - 1}."
+
+
+def plan_visits(
+    model: Mixture,
+    patient: Patients,
+    landmark: float,
+    n_visits: int | Literal["auto"] = 1,
+    *,
+    min_survival: float,
+    max_wait: float,
+    visit_cost: float | None = None,
+    max_visits: int = 4,
+    steps: int | None = None,
+    min_wait: float | None = None,
+    seed: int | None = 0,
+) -> Plan:
+    """The visits that tell most about the patient's event, within a window.
+
+    The window ends `max_wait` after the landmark, or sooner where the chance of being event-free falls to
+    `min_survival`, or at the end of follow-up. If risk leaves less than `min_wait` (2% of `max_wait` by default)
+    the plan is to see the patient now.
+
+    For a given `n_visits` the window is cut into that many stretches of `steps` (5) times, one stretch for each
+    visit. With "auto" the plan has any 1 to `max_visits` of `steps` (10) equally spaced times, and maximises the
+    gain less `visit_cost`, in nats, for each expected visit.
+    """
+    landmark, history, weights = _prepare(model, patient, landmark)
+    max_wait = finite_number(max_wait, "max_wait", positive=True)
+    min_wait = _TOO_SOON * max_wait if min_wait is None else finite_number(min_wait, "min_wait")
+    if finite_number(min_survival, "min_survival", positive=True) > 1:
+        raise InputError(f"min_survival is a probability, such as 0.8, not {min_survival!r}.")
+    if n_visits == "auto" and visit_cost is None:
+        raise InputError("n_visits='auto' needs visit_cost: the nats that one visit must earn.")
+    cost = finite_number(visit_cost or 0.0, "visit_cost")
+    steps = whole_number((10 if n_visits == "auto" else 5) if steps is None else steps, "steps", 1, 40)
+    if n_visits == "auto":
+        allowed = [range(steps)] * min(whole_number(max_visits, "max_visits", 1, MOST_VISITS), steps)
+    else:
+        allowed = thesis_blocks(whole_number(n_visits, "n_visits, unless 'auto',", 1, MOST_VISITS), steps)
+
+    today, seed = np.array([landmark]), fixed_seed(seed)
+    window = Window(model, history, weights, today, max_wait)
+    (wait,), (limit,) = window.wait(min_survival)
+    grid = np.linspace(landmark, min(landmark + wait, model.follow_up), allowed[-1].stop + 1)[1:]
+    if see_now := bool(limit == "min_survival" and wait <= min_wait):
+        grid, survival, found = today, np.ones((1, 1)), Candidates(np.ones((1, 1, 1), bool), np.zeros((1, 1, 2)))
+    else:
+        survival = window.survival(grid[None] - landmark)
+        for budget in _EFFORTS:
+            gains = Gains(model, history, weights, today, grid[None], budget, seed)
+            by_size = search(gains, allowed)
+            found = pooled(by_size) if n_visits == "auto" else by_size[-1]
+            if _precise(found.gain):
+                break
+
+    (best,), (net,), (visits,) = found.best(survival, cost), found.net_gain(survival, cost), found.visits
+    behind = net[best] - net
+    candidates = _table([grid[v] for v in visits], found.gain[0], [survival[0, v][-1] for v in visits]).assign(
+        expected_visits=visits @ survival[0],
+        net=net.mean(axis=1),
+        best=np.arange(len(net)) == best,
+        tied=behind.mean(axis=1) <= _TIED * _standard_error(behind) + 1e-9,
+    )
+    limited_by, risks = str(limit) if visits[best, -1] else None, tuple((1 - survival[0, visits[best]]).tolist())
+    return Plan(
+        landmark,
+        candidates.times[best],
+        see_now,
+        limited_by,
+        float(landmark + wait),
+        min_survival,
+        risks,
+        candidates,
+        model,
+        history,
+    )

@@ -1,0 +1,82 @@
+"""Searching sets of visits, for many patients at once, at a cost that grows linearly with their number."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from dynrisk.scheduling.information import Gains
+
+BEAM = 3
+
+
+class Candidates(NamedTuple):
+    """Sets of visits for each patient, with their gains."""
+
+    visits: np.ndarray  # marks on the grid of times (patients, candidates, G)
+    gain: np.ndarray  # (patients, candidates, replicates)
+
+    def net_gain(self, survival: np.ndarray, visit_cost: float) -> np.ndarray:
+        """The gain less the cost of the expected visits: (patients, candidates, replicates)."""
+        return self.gain - visit_cost * self.visits @ survival[..., None]
+
+    def best(self, survival: np.ndarray, visit_cost: float) -> np.ndarray:
+        """Each patient's best candidate. Where gains are equal, as when all are zero, fewer and later visits win."""
+        lateness = self.visits @ np.linspace(0, 1, self.visits.shape[2]) - 2 * self.visits.sum(axis=2)
+        return (self.net_gain(survival, visit_cost).mean(axis=2) + 1e-9 * lateness).argmax(axis=1)
+
+
+def thesis_blocks(n_visits: int, steps: int) -> list[range]:
+    """The thesis's grid: the window is cut into `steps` for each visit, and visit q lies in the q-th stretch."""
+    return [range(q * steps, (q + 1) * steps) for q in range(n_visits)]
+
+
+def search(gains: Gains, allowed: Sequence[range], beam: int = BEAM) -> list[Candidates]:
+    """The candidates with 1, 2, ... visits, where visit q lies at one of the grid's times `allowed[q]`.
+
+    A set is extended only if it is among the `beam` best that end at its last time. With up to two visits that is
+    every set. The search ignores the cost of visits, so that every cost chooses among the same candidates.
+    """
+    n, grid = gains.survival.shape
+    rows = np.arange(n)[:, None]
+    # Each kept set has its last time, its marks, its gain, and the part of that which a later visit takes over.
+    last, visits, gain, later = (
+        np.array([-1]),
+        np.zeros((n, 1, grid), bool),
+        np.zeros((n, 1, 1)),
+        np.zeros((n, 1, grid, 1)),
+    )
+    found = []
+    for times in allowed:
+        pairs = [(kept, time) for time in times for kept in np.flatnonzero(last < time)]
+        parent, last = np.transpose(pairs)
+        new = np.arange(len(last))
+        visits = visits[:, parent].copy(order="C")
+        visits[:, new, last] = True
+        terms = gains.terms(np.repeat(np.arange(n), len(last)), visits.reshape(-1, grid)).reshape(
+            n, len(last), grid, -1
+        )
+        gain = gain[:, parent] - later[:, parent, last] + terms[:, new, last]
+        found.append(Candidates(visits, gain))
+        groups = [np.flatnonzero(last == time) for time in np.unique(last)]
+        keep = np.hstack([group[np.argsort(-gain[:, group].mean(axis=2), axis=1)[:, :beam]] for group in groups])
+        last, visits, gain, later = last[keep[0]], visits[rows, keep], gain[rows, keep], terms[rows, keep]
+    return found
+
+
+def pooled(found: Sequence[Candidates]) -> Candidates:
+    """The candidates of every size together."""
+    return Candidates(*(np.concatenate(arrays, axis=1) for arrays in zip(*found)))
+
+
+def gains_of(gains: Gains, sets: Sequence[Sequence[int]]) -> np.ndarray:
+    """The gains of given sets of rising grid positions, for the first patient: shape (sets, replicates)."""
+    prefixes = list(dict.fromkeys(tuple(visits[:q]) for visits in sets for q in range(1, len(visits) + 1)))
+    marks = np.array([np.isin(np.arange(gains.survival.shape[1]), prefix) for prefix in prefixes])
+    terms = dict(zip(prefixes, gains.terms(np.zeros(len(marks), dtype=np.int64), marks)))
+
+    def gain(visits: tuple[int, ...]) -> np.ndarray:
+        earlier = visits[:-1]
+        return terms[visits][visits[-1]] + (gain(earlier) - terms[earlier][visits[-1]] if earlier else 0)
+
+    return np.array([gain(tuple(visits)) for visits in sets])
