@@ -1,0 +1,1 @@
+"""The thesis on each cohort: its fits, tables and figures."""

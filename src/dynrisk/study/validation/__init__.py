@@ -1,0 +1,1 @@
+"""Cross-validation of joint, averaged and landmark models on each cohort."""

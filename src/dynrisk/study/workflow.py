@@ -1,0 +1,48 @@
+"""What the rules ask of the library while Snakemake plans the jobs."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+_PACKAGE = Path(__file__).parents[1]
+
+ENGINE = ("errors.py", "runtime.py", "storage.py", "data", "kernels", "mixed", "joint")
+"""What every fit of a joint model depends on."""
+SUMMARIES = ("text.py", "study/files.py")
+"""What writes and reads summaries."""
+PRESENTATION = (*SUMMARIES, "study/items.py", "study/markup.py", "study/present.py")
+"""What writes tables and figures."""
+
+
+def code(*parts: str) -> list[str]:
+    """The source files of modules and subpackages. As a rule's input, they make an edit rerun it."""
+    paths = [_PACKAGE / part for part in parts]
+    return sorted({str(file) for path in paths for file in (path.glob("*.py") if path.is_dir() else [path])})
+
+
+def pick(settings: Mapping[str, Any], *keys: str) -> dict[str, Any]:
+    """A rule's slice of the configuration. A change to any other key does not rerun it."""
+    return {key: settings[key] for key in keys if key in settings}
+
+
+def cohort_source(cohort: Mapping[str, Any]) -> dict[str, Any]:
+    """The keys of a cohort's block that decide its data and its example patients."""
+    return pick(cohort, "builtin", "stand_in", "visits", "subjects", "columns", "dates", "marker")
+
+
+def cohort_inputs(cohort: Mapping[str, Any]) -> list[str]:
+    """A cohort's files, and the code that makes a `Cohort` of them."""
+    makers = ("study/thesis/stand_in.py", "simulation/cohorts.py") if "stand_in" in cohort else ()
+    return [*pick(cohort, "visits", "subjects").values(), *code(*ENGINE, "study/thesis/cohorts.py", *makers)]
+
+
+def cohort_label(name: str, cohort: Mapping[str, Any]) -> str:
+    """What every table and figure calls the cohort. A stand-in always says that it is synthetic."""
+    title = cohort.get("title", name)
+    return f"{title} (synthetic data)" if "stand_in" in cohort else title
+
+
+def time_unit(cohort: Mapping[str, Any]) -> str:
+    """The label of the time axis."""
+    unit = cohort.get("unit") or cohort.get("dates", {}).get("unit")
+    return f"Time ({unit})" if unit else "Time"

@@ -1,0 +1,47 @@
+"""The checked configuration, and what the stages share."""
+
+from snakemake.exceptions import WorkflowError
+
+from dynrisk.errors import InputError
+from dynrisk.study.config import checked
+from dynrisk.study.items import summaries
+from dynrisk.study.workflow import ENGINE, PRESENTATION, SUMMARIES, code, pick
+
+try:
+    settings = checked(config)
+except InputError as error:
+    raise WorkflowError(str(error)) from None
+
+RESULTS = settings["results"].rstrip("/")
+LOGS = f"{RESULTS}/logs"
+BENCHMARKS = f"{RESULTS}/benchmarks"
+CONDA = "../../envs/environment.yaml"
+
+
+wildcard_constraints:
+    cohort=r"\w+",
+    model=r"\w+",
+
+
+def memory(megabytes):
+    """A job's measured need, doubled at each retry."""
+    return lambda wildcards, attempt: megabytes * 2 ** (attempt - 1)
+
+
+def presented(items, kind, folder, category, subcategory=None):
+    """The files of a stage's tables or figures, with one of each marked for `snakemake --report`."""
+    return [
+        (
+            report(
+                f"{folder}/{path}",
+                category=category,
+                subcategory=subcategory,
+                labels={"kind": kind, "title": item.title, "source": item.number or "-"},
+            )
+            if path == item.paths[0]
+            else f"{folder}/{path}"
+        )
+        for item in items
+        if item.kind == kind
+        for path in item.paths
+    ]

@@ -1,0 +1,11 @@
+from dynrisk.study.thesis.cohorts import load_study_cohort
+
+import dynrisk as dr
+from dynrisk.study.jobs import start
+
+start(snakemake)
+p = snakemake.params
+model = dr.JointModel(**p.formulas, association=p.association)
+model.sample(load_study_cohort(p.source).learning, p.seed, priors=dr.Priors(**p.priors), **p.sampler).save(
+    snakemake.output[0]
+)
