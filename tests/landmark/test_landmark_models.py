@@ -10,7 +10,6 @@ from landmark.landmark_data import cohort_of, model_of, tables
 
 import dynrisk as dr
 from dynrisk.landmark import resampling
-from dynrisk.landmark.features import Redrawn
 from dynrisk.landmark.risk_set import RiskSet
 
 VALUES = ["risk", "lower", "upper"]
@@ -164,8 +163,7 @@ def test_coefficients_follow_a_draw_of_the_mixed_model_as_a_refit_would(kind):
     theta = np.append(mixed.theta[:-1], 1.4 * mixed.theta[-1])  # twice the variance of the slopes
     features = replace(data.features, mixed=replace(mixed, theta=theta))
     refit = model._cell.fit(RiskSet.of(features, data.histories, data.time, data.cause), 3)
-    redrawn = Redrawn(data.features, data.histories)
-    redrawn.use(theta[None])
+    redrawn = data.features.redraw(data.histories)(theta[None]) - data.centre[:, None]
     moved = resampling.transfers(data, redrawn)[0, 0, -1, -cell.coefficients.shape[1] :] @ cell.coefficients[0]
     assert abs(moved - refit.coefficients[0, -1]) < 0.2 * abs(cell.coefficients[0, -1] - refit.coefficients[0, -1])
 

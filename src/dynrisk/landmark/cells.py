@@ -7,7 +7,6 @@ import numpy as np
 
 from dynrisk.data.predictor import Estimate
 from dynrisk.landmark.cox import Steps, at_risk_sums, fit_cox
-from dynrisk.landmark.features import Redrawn
 from dynrisk.landmark.incidence import incidence, standard_error, wald_limits
 from dynrisk.landmark.pseudo_values import fit_pseudo_values, inverse_link, pseudo_values
 from dynrisk.landmark.regression import DIVERGED, Regression, relative_hazard
@@ -28,8 +27,8 @@ class Cell:
         """Shape (patients, causes)."""
         raise NotImplementedError
 
-    def risk_draws(self, columns: np.ndarray, redrawn: Redrawn) -> np.ndarray:
-        """Shape (patients, causes, draws)."""
+    def risk_draws(self, columns: np.ndarray, redrawn: np.ndarray) -> np.ndarray:
+        """Shape (patients, causes, draws), from the columns less `centre` under each draw (draws, columns, patients)."""
         raise NotImplementedError
 
     def reported(self) -> tuple[np.ndarray, np.ndarray]:
@@ -81,10 +80,10 @@ class CoxCell(Cell):
         se = standard_error(relative, centred, self.jumps, self.variances, self.means, self.roots)
         return wald_limits(self.risk(columns), se, interval)
 
-    def risk_draws(self, columns: np.ndarray, redrawn: Redrawn) -> np.ndarray:
+    def risk_draws(self, columns: np.ndarray, redrawn: np.ndarray) -> np.ndarray:
         assert self.draws is not None and self.runs is not None and self.jump_draws is not None
-        predictors = np.stack([redrawn.predictor(draws, self.centre) for draws in self.draws], axis=-1)
-        result = incidence(relative_hazard(predictors), self.jump_draws)
+        relative = relative_hazard(np.swapaxes(self.draws, 0, 1) @ redrawn)
+        result = incidence(relative.transpose(2, 0, 1), self.jump_draws)
         if len(self.runs) < len(self.jumps):  # take out the small shift that merging steps gives the estimate
             merged = incidence(self._relative(columns)[:, None], np.add.reduceat(self.jumps, self.runs)[None])
             result = np.clip(result + self.risk(columns)[:, None] - merged, 0, 1)
@@ -113,10 +112,10 @@ class PseudoValueCell(Cell):
     def risk(self, columns: np.ndarray) -> np.ndarray:
         return inverse_link(self.coefficients[:, 0] + (columns - self.centre) @ self.coefficients[:, 1:].T)
 
-    def risk_draws(self, columns: np.ndarray, redrawn: Redrawn) -> np.ndarray:
+    def risk_draws(self, columns: np.ndarray, redrawn: np.ndarray) -> np.ndarray:
         assert self.draws is not None
-        predictors = [draws[:, 0] + redrawn.predictor(draws[:, 1:], self.centre) for draws in self.draws]
-        return inverse_link(np.stack(predictors, axis=1))
+        draws = np.swapaxes(self.draws, 0, 1)
+        return inverse_link(draws[..., :1] + draws[..., 1:] @ redrawn).T
 
     def reported(self) -> tuple[np.ndarray, np.ndarray]:
         coefficients, roots = self.coefficients.copy(), self.roots.copy()

@@ -1,11 +1,14 @@
 """What a landmark regression knows of a patient: covariates, and the marker's last value or its fitted path."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from dynrisk.data.formulas import Design
 from dynrisk.data.histories import Histories
+from dynrisk.kernels.best_paths import best_paths
+from dynrisk.kernels.lanes import WIDTH
 from dynrisk.mixed.model import MixedFit
 
 LAST_VALUE = "last value"
@@ -45,33 +48,20 @@ class Features:
         """Shape (patients, columns), at the mixed model's estimate."""
         if self.mixed is None:
             return np.column_stack([self.covariates(histories), last_values(histories)])
-        paths = self.mixed.trajectory.batch(histories).paths_at_mode(self.mixed.theta)[:, 0]
-        return np.hstack([self.covariates(histories), paths @ self.basis.T])
+        return self.redraw(histories)(self.mixed.theta[None])[0].T
 
-    @property
-    def basis(self) -> np.ndarray:
-        """From a path's coefficients to the marker's terms at the landmark: shape (terms, K)."""
+    def redraw(self, histories: Histories) -> Callable[[np.ndarray], np.ndarray]:
+        """A function from draws of the mixed model's parameters to the columns (draws, columns, patients)."""
         assert self.mixed is not None
-        return np.array([self.mixed.trajectory.basis(self.landmark, term) for term in self.terms])
+        trajectory, covariates = self.mixed.trajectory, self.covariates(histories).T
+        batch, basis = trajectory.batch(histories), np.array([trajectory.basis(self.landmark, t) for t in self.terms])
 
+        def columns(thetas: np.ndarray) -> np.ndarray:
+            paths = np.empty((len(thetas), basis.shape[1], len(batch.counts), WIDTH))
+            best_paths(batch.blocks, batch.index, np.array(thetas, order="C"), paths)
+            result = np.empty((len(thetas), len(covariates) + len(basis), batch.size))
+            result[:, : len(covariates)] = covariates
+            result[:, len(covariates) :] = basis @ paths.reshape(*paths.shape[:2], -1)[..., : batch.size]
+            return result
 
-class Redrawn:
-    """Patients' columns under draws of the mixed model's parameters, each of which gives them another path."""
-
-    def __init__(self, features: Features, histories: Histories) -> None:
-        assert features.mixed is not None
-        self.covariates, self.basis = features.covariates(histories), features.basis
-        self.batch = features.mixed.trajectory.batch(histories)
-
-    def use(self, thetas: np.ndarray) -> None:
-        """Find every patient's path under each of these draws."""
-        self.paths = np.ascontiguousarray(np.moveaxis(self.batch.paths_at_mode(thetas), -1, 0))
-
-    def predictor(self, coefficients: np.ndarray, centre: np.ndarray) -> np.ndarray:
-        """(columns - centre)'coefficients, for coefficients (draws, columns): shape (patients, draws)."""
-        p = self.covariates.shape[1]
-        result = self.covariates @ coefficients[:, :p].T
-        result -= coefficients @ centre
-        for path, weight in zip(self.paths, self.basis.T @ coefficients[:, p:].T):
-            result += path * weight
-        return result
+        return columns

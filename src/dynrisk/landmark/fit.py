@@ -12,7 +12,7 @@ from dynrisk.data.histories import Histories, Inputs, Patients
 from dynrisk.data.predictor import Estimate, Predictor, Times, check_interval
 from dynrisk.errors import ConvergenceWarning, InputError, first_few, warn
 from dynrisk.landmark.cells import Cell, CoxCell
-from dynrisk.landmark.features import Features, Redrawn
+from dynrisk.landmark.features import Features
 from dynrisk.landmark.resampling import chunks
 from dynrisk.mixed.summary import labelled, marker_labels, wald_summary
 
@@ -47,8 +47,8 @@ class AtLandmark:
             if self.thetas is None:
                 raise InputError("This model was fitted with draws=0. Pass interval=None, or fit it with draws.")
             for part in chunks(len(histories), len(self.thetas), least=128):
-                redrawn = Redrawn(self.features, histories.take(np.arange(len(histories))[part]))
-                redrawn.use(self.thetas)
+                group = histories.take(np.arange(len(histories))[part])
+                redrawn = self.features.redraw(group)(self.thetas) - cells[0].centre[:, None]
                 for place, cell in enumerate(cells):
                     draws = cell.risk_draws(columns[part], redrawn)
                     out[:, part, :, place] = Estimate.from_draws(out[0, part, :, place], draws, interval)

@@ -7,7 +7,6 @@ import numpy as np
 
 from dynrisk.landmark.cells import Cell, CoxCell
 from dynrisk.landmark.cox import Steps
-from dynrisk.landmark.features import Redrawn
 from dynrisk.landmark.regression import relative_hazard
 from dynrisk.landmark.risk_set import RiskSet
 
@@ -27,22 +26,17 @@ def perturbation_weights(rng: np.random.Generator, shape: tuple[int, int]) -> np
     return (4 * (1 - radius) * np.cos(np.float32(np.pi) * angle) ** 2).astype(float)
 
 
-def transfers(data: RiskSet, redrawn: Redrawn) -> np.ndarray:
+def transfers(data: RiskSet, redrawn: np.ndarray) -> np.ndarray:
     """How each cause's [intercept, coefficients] follow a draw of the mixed model: (causes, draws, 1 + p, 1 + p).
 
     The stages are not independent. A draw that stretches the fitted slopes would have shrunk their coefficient to
     match, and ignoring that makes intervals too wide. So the coefficients move to those that, on the redrawn
     columns, best reproduce the learning patients' linear predictors: to first order, a refit.
+    `redrawn` holds the columns less their centre: shape (draws, columns, patients).
     """
     fixed = np.insert(data.standard, 0, 1.0, axis=1)
-    known = fixed.shape[1] - len(redrawn.basis)  # the columns that no draw changes
-    terms = np.tensordot(redrawn.basis, redrawn.paths, 1).transpose(2, 0, 1)
-    terms = np.ascontiguousarray((terms - data.centre[known - 1 :, None]) / data.scale[known - 1 :, None])
-    cross = np.tile(fixed.T @ fixed, (len(terms), 1, 1))
-    cross[:, known:] = terms @ fixed
-    gram = cross.copy()
-    gram[:, :known, known:] = np.swapaxes(cross[:, known:, :known], 1, 2)
-    gram[:, known:, known:] = terms @ np.swapaxes(terms, 1, 2)
+    moved = np.insert(redrawn / data.scale[:, None], 0, 1.0, axis=1)
+    cross, gram = moved @ fixed, moved @ np.swapaxes(moved, 1, 2).copy()
     gram += 1e-10 * len(fixed) * np.eye(fixed.shape[1])  # a drawn variance can be next to nothing
     result = np.zeros((len(data.features.used), *gram.shape))
     for out, own in zip(result, np.insert(data.features.used, 0, True, axis=1)):
@@ -62,11 +56,11 @@ class _Perturbation:
         self.runs = np.unique(np.arange(MOST_RUNS) * size // MOST_RUNS)[:size]
         self.jumps = np.empty((draws, len(self.runs), n_causes))
 
-    def fill(self, part: slice, cell: Cell, redrawn: Redrawn, weights: np.ndarray) -> None:
+    def fill(self, part: slice, cell: Cell, redrawn: np.ndarray, weights: np.ndarray) -> None:
         assert cell.draws is not None
-        for cause, coefficients in enumerate(cell.draws):
-            relative = relative_hazard(redrawn.predictor(coefficients[part], cell.centre))
-            self.jumps[part, :, cause] = np.add.reduceat(self.steps.breslow(cause, relative, weights), self.runs).T
+        relative = relative_hazard(np.swapaxes(cell.draws[:, part], 0, 1) @ redrawn)
+        for cause, own in enumerate(relative.transpose(1, 2, 0)):
+            self.jumps[part, :, cause] = np.add.reduceat(self.steps.breslow(cause, own, weights), self.runs).T
 
 
 def resample(
@@ -84,15 +78,15 @@ def resample(
     normals = rng.standard_normal((n_causes, draws, size))
     cells = [cell.with_draws(normals) for cell in cells]
     perturbed = [_Perturbation(data, w, draws) for w, cell in zip(horizons, cells) if isinstance(cell, CoxCell)]
-    redrawn = Redrawn(data.features, data.histories)
+    redraw = data.features.redraw(data.histories)
     for part in chunks(draws, n):
-        redrawn.use(thetas[part])
+        redrawn = redraw(thetas[part]) - data.centre[:, None]
         transfer = transfers(data, redrawn)[..., -size:, -size:]  # a Cox model has no intercept
         for cell in cells:
             assert cell.draws is not None
             cell.draws[:, part] = (transfer @ cell.draws[:, part, :, None])[..., 0]
         if perturbed:
-            weights = np.ascontiguousarray(perturbation_weights(rng, (len(thetas[part]), n)).T)
+            weights = perturbation_weights(rng, (len(redrawn), n)).T
             for cell, perturbation in zip(cells, perturbed):
                 perturbation.fill(part, cell, redrawn, weights)
     for place, (cell, perturbation) in enumerate(zip(cells, perturbed)):
