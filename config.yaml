@@ -66,9 +66,9 @@ cohorts:
       # Never printed, so assumed: independent random effects, and a constant baseline hazard.
       effect_sds: [1.0, 0.7, 0.5]
       # Calibrated to 70 events, a median follow-up of 2.17 years and 1,929 samples.
-      log_baseline: -5.8
-      censoring: [1.93, 2.7]  # uniform
-      gap: [0.18, 0.38]  # between visits, uniform
+      log_baseline: -5.74
+      censoring: &stand_in_censoring [1.92, 2.7]  # uniform
+      gap: &stand_in_gap [0.18, 0.40]  # between visits, uniform
       # Constructed on the visit times of the thesis's Tables 3 and 7, to fit its descriptions of the two patients.
       examples:
         - id: "23"
@@ -105,3 +105,135 @@ thesis:
   min_survival: 0.8
   sampler: {chains: 4, draws: 1000}
   nested: {runs: 5, outer: 50, inner: 50}  # the small budget at which the thesis's own estimator is drawn
+
+# The simulation study of Ferrer, Putter and Proust-Lima (2017). docs/simulation.md says where each value comes from.
+simulation:
+  use_scenarios: null  # a list of names from `scenarios`; null takes all
+  batch_size: 25  # replicates in one job; it changes no result
+  protocol:
+    subjects: 1000
+    validation_subjects: 500
+    landmarks: [1, 3, 5, 8]
+    horizons: [1.5, 3]
+    draws: 500
+    interval: 0.95
+    covariates:
+      X: {mean: 2.04, variance: 0.5}
+    censoring: [1, 15]
+    # Each gap between visits is uniform between two lengths. The last repeats.
+    gaps: [[0.25, 0.55], [0.25, 0.55], [0.25, 0.55], [0.4, 0.8], [0.4, 0.8], [0.4, 0.8], [0.4, 0.8],
+           [0.65, 1.35], [0.65, 1.35], [0.65, 1.35], [1.4, 2.6]]
+  example_patient: {landmarks: [2, 4], horizon: 4}
+  scenarios:
+    well_specified:
+      title: Well specified
+      intervals: true
+      generating: &linear
+        marker: y ~ time * X
+        random: ~ time
+        hazard: ~ X
+        association: [value, slope]
+        baseline_knots: [4.8]
+        parameters: &parameters
+          follow_up: 14.88
+          marker: {Intercept: -1.2005, time: -0.07, X: 0.5207, "time:X": 0.1104}
+          sigma: 0.2697
+          covariance: [[0.5421, 0.0253], [0.0253, 0.0549]]
+          hazard:
+            recurrence: {X: 0.0193}
+            death: {X: 0.1158}
+          association:
+            recurrence: {value: 0.6391, slope: 2.7072}
+            death: {value: 0.0885, slope: -0.8754}
+          baseline:
+            recurrence: [-4.08, -4.06, -3.86, -7.21, -7.57]
+            death: [-4.79, -3.81, -3.09, -2.18, -0.84]
+      fitted: &fitted
+        marker: y ~ time * X
+        random: ~ time
+        hazard: ~ X
+        association: [value, slope]
+        n_baseline_knots: 1
+      published: &published
+        landmarks: [1, 3, 5, 8]
+        horizons: [1.5, 3]
+        at_risk: [947, 699, 482, 253]
+        events: {recurrence: [[66, 123], [52, 86], [29, 43], [6, 9]]}
+    no_slope:
+      title: Slope left out
+      generating: *linear
+      fitted: {<<: *fitted, association: [value]}
+      published: *published
+    non_proportional:
+      title: Association times log(1 + t)
+      illustrate: [association]
+      generating:
+        <<: *linear
+        association_factor: log(1 + time)
+        parameters:
+          <<: *parameters
+          baseline:
+            recurrence: [-3.82, -4.17, -3.76, -7.6, -7.69]
+            death: [-5.27, -3.76, -3.01, -2.29, -0.92]
+      fitted: *fitted
+      published:
+        <<: *published
+        at_risk: [965, 689, 422, 199]
+        events: {recurrence: [[76, 183], [101, 162], [48, 71], [9, 14]]}
+    biphasic:
+      title: Biphasic marker (case A)
+      illustrate: [trajectories]
+      generating:
+        <<: *linear
+        marker: y ~ (I((1 + time) ** (-1.2) - 1) + time) * X
+        random: ~ I((1 + time) ** (-1.2) - 1) + time
+        parameters:
+          <<: *parameters
+          marker:
+            Intercept: -0.26
+            X: 0.79
+            I((1 + time) ** (-1.2) - 1): 0.65
+            I((1 + time) ** (-1.2) - 1):X: 1.07
+            time: -0.19
+            time:X: 0.27
+          sigma: 0.275
+          covariance: [[0.3969, 0.3912, 0.0181], [0.3912, 1.8225, 0.2989], [0.0181, 0.2989, 0.1681]]
+          baseline:
+            recurrence: [-3.35, -4.61, -3.83, -7.89, -8.26]
+            death: [-6.35, -3.57, -3.26, -1.94, -0.76]
+      fitted: *fitted
+      published:
+        <<: *published
+        at_risk: [972, 730, 484, 238]
+        events: {recurrence: [[46, 118], [72, 125], [45, 67], [10, 14]]}
+    spline:
+      title: Spline marker (case B)
+      illustrate: [trajectories]
+      generating:
+        <<: *linear
+        marker: y ~ ns(time, knots=[2, 5], bounds=[0, 15]) * X
+        random: ~ ns(time, knots=[2, 5], bounds=[0, 15])
+        parameters:
+          <<: *parameters
+          marker:
+            Intercept: -1.2005
+            X: 0.5207
+            ns(time, knots=[2, 5], bounds=[0, 15])[1]: -0.4848
+            ns(time, knots=[2, 5], bounds=[0, 15])[2]: -0.7175
+            ns(time, knots=[2, 5], bounds=[0, 15])[3]: -0.8964
+            ns(time, knots=[2, 5], bounds=[0, 15])[1]:X: 0.7647
+            ns(time, knots=[2, 5], bounds=[0, 15])[2]:X: 1.1316
+            ns(time, knots=[2, 5], bounds=[0, 15])[3]:X: 1.4138
+          covariance:
+            - [0.5421, 0.1638, 0.3452, 0.3512]
+            - [0.1638, 2.4148, 4.1486, 3.9954]
+            - [0.3452, 4.1486, 8.5339, 8.8668]
+            - [0.3512, 3.9954, 8.8668, 9.9052]
+          baseline:
+            recurrence: [-2.16, -2.58, -4.47, -4.21, -8.7]
+            death: [-5.92, -3.61, -2.95, -1.22, -0.86]
+      fitted: *fitted
+      published:
+        <<: *published
+        at_risk: [870, 568, 365, 172]
+        events: {recurrence: [[125, 201], [64, 99], [29, 42], [6, 10]]}

@@ -30,18 +30,9 @@ def memory(megabytes):
 
 def presented(items, kind, folder, category, subcategory=None):
     """The files of a stage's tables or figures, with one of each marked for `snakemake --report`."""
-    return [
-        (
-            report(
-                f"{folder}/{path}",
-                category=category,
-                subcategory=subcategory,
-                labels={"kind": kind, "title": item.title, "source": item.number or "-"},
-            )
-            if path == item.paths[0]
-            else f"{folder}/{path}"
-        )
-        for item in items
-        if item.kind == kind
-        for path in item.paths
-    ]
+    files = []
+    for item in (item for item in items if item.kind == kind):
+        shown, *others = (f"{folder}/{path}" for path in item.paths)
+        labels = {"kind": kind, "title": item.title, "source": item.number or "-"}
+        files += [report(shown, category=category, subcategory=subcategory, labels=labels), *others]
+    return files

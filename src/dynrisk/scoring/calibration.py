@@ -19,11 +19,11 @@ def calibration_curve(
     for number, members in enumerate((group == g for g in np.unique(group)), start=1):
         window = Window(time[members], cause[members], end)
         case = window.cause == code
-        observed = _incidence(case, window, z) if window.observable else (np.nan,) * 3
+        observed = observed_incidence(case, window, z) if window.observable else (np.nan,) * 3
         yield number, int(members.sum()), int(case.sum()), float(risk[members].mean()), *observed
 
 
-def _incidence(case: np.ndarray, window: Window, z: float) -> tuple[float, float, float]:
+def observed_incidence(case: np.ndarray, window: Window, z: float) -> tuple[float, float, float]:
     """The Aalen-Johansen estimate, with Wilson's limits at the sample size that gives its variance.
 
     Where it is 0 or 1 it has no variance, and that size is the number of patients whose outcome is known.

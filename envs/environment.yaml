@@ -1,0 +1,7 @@
+# For `snakemake --software-deployment-method conda`.
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.11
+  - pip

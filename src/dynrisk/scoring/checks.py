@@ -1,0 +1,111 @@
+"""Checks of a joint model's fit to a cohort."""
+
+from collections.abc import Iterator
+from statistics import NormalDist
+
+import numpy as np
+import pandas as pd
+
+from dynrisk.data.cohort import Cohort
+from dynrisk.data.histories import Histories
+from dynrisk.data.predictor import Estimate
+from dynrisk.data.splines import b_splines
+from dynrisk.errors import InputError
+from dynrisk.joint.forecast import particles
+from dynrisk.joint.prediction import DRAWS, JointPredictor
+from dynrisk.joint.truth import Truth
+from dynrisk.mixed.summary import quasi_normals
+from dynrisk.scoring.calibration import observed_incidence
+from dynrisk.scoring.censoring import Window
+
+_PARTICLES = 512
+_AT_ONCE = 2048
+_INSTANT = 1e-7  # of follow-up: the chance of an event within it is proportional to the hazard
+
+
+def read_with_outcomes(fit: JointPredictor, cohort: Cohort) -> tuple[Histories, np.ndarray]:
+    """The cohort's histories, and its causes numbered as the model numbers them."""
+    if not isinstance(fit, JointPredictor) or not isinstance(cohort, Cohort):
+        raise InputError("Expected one fitted joint model and a Cohort.")
+    if set(cohort.causes) != set(fit.causes) or cohort.follow_up > fit.follow_up:
+        raise InputError(
+            f"The cohort must have the model's causes, {list(fit.causes)}, and end within its follow-up, {fit.follow_up:.6g}."
+        )
+    fit.warn_unless_converged()
+    return fit.inputs.read(cohort), np.array([0, *(1 + fit.causes.index(c) for c in cohort.causes)])[cohort.cause]
+
+
+def path_moments(
+    fit: JointPredictor, histories: Histories, end: np.ndarray, cause: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The mean (patients, K) and covariance (patients, K, K) of each path's coefficients, given visits and outcome."""
+    normals = quasi_normals(_PARTICLES, len(fit.structure.index.random), 0)
+
+    def groups() -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        for group in np.array_split(np.arange(len(histories)), -(-len(histories) // _AT_ONCE)):
+            edges = end[group, None] + [0, _INSTANT * fit.follow_up]
+            drawn = particles(fit.structure, histories.take(group), edges, fit.theta, fit.theta[None], normals, 1)
+            hazard = drawn.incidence[np.arange(len(group)), :, 0, cause[group] - 1] + 1e-300
+            weight = drawn.weight * np.where(cause[group, None] > 0, hazard, 1)
+            weight /= weight.sum(axis=1, keepdims=True)
+            mean = np.einsum("np,npk->nk", weight, drawn.path)
+            centred = drawn.path - mean[:, None]
+            yield mean, np.swapaxes(centred * weight[..., None], 1, 2) @ centred
+
+    means, covariances = zip(*groups())
+    return np.concatenate(means), np.concatenate(covariances)
+
+
+def marker_residuals(fit: JointPredictor, cohort: Cohort) -> pd.DataFrame:
+    """Each marker value against the patient's fitted path, given all of their visits and their outcome.
+
+    Returns id, time, observed, fitted, residual, and standardised (the residual over sigma).
+    """
+    histories, cause = read_with_outcomes(fit, cohort)
+    trajectory, path = fit.structure.trajectory, path_moments(fit, histories, cohort.event_time, cause)[0]
+    fitted = (trajectory.basis(histories.time) * path[histories.patient]).sum(axis=1)
+    residual = histories.value - fitted
+    columns = {
+        "id": histories.ids[histories.patient],
+        "time": histories.time,
+        "observed": histories.value,
+        "fitted": fitted,
+    }
+    return pd.DataFrame({**columns, "residual": residual, "standardised": residual / trajectory.split(fit.theta)[1]})
+
+
+def fitted_incidence(fit: JointPredictor, cohort: Cohort, points: int = 12, interval: float = 0.95) -> pd.DataFrame:
+    """The Aalen-Johansen estimate beside the mean risk from time 0, at the parameters' estimate or posterior mean.
+
+    Returns cause, time, n_at_risk, observed, lower, upper, fitted. Times run to where 5% are still followed.
+    """
+    histories, cause = read_with_outcomes(fit, cohort)
+    times = np.linspace(0, np.quantile(cohort.event_time, 0.95) * (1 - 1e-9), points + 1)[1:]
+    fitted = (
+        Truth(fit.model, fit.structure, fit.theta).risks(histories.until(0.0), 0.0, times, None, 0).value.mean(axis=0)
+    )
+    rows, z = [], NormalDist().inv_cdf((1 + interval) / 2)
+    for j, time in enumerate(times):
+        window = Window(cohort.event_time, cause, time)
+        for k, name in enumerate(fit.causes):
+            observed = observed_incidence(window.cause == k + 1, window, z)
+            rows.append((name, time, np.sum(cohort.event_time > time), *observed, fitted[k, j]))
+    table = pd.DataFrame(rows, columns=["cause", "time", "n_at_risk", "observed", "lower", "upper", "fitted"])
+    return table.sort_values(["cause", "time"], ignore_index=True)
+
+
+def baseline_hazard(
+    fit: JointPredictor, points: int = 100, interval: float = 0.95, seed: int | None = 0
+) -> pd.DataFrame:
+    """The hazard where every covariate and marker term is 0: cause, time, hazard, and pointwise lower and upper."""
+    if not isinstance(fit, JointPredictor):
+        raise InputError("Expected one fitted joint model.")
+    fit.warn_unless_converged()
+    times = np.linspace(0, fit.follow_up, points)
+    splines = b_splines(times, fit.structure.knots)
+    centre, draws = (
+        fit.structure.coefficients(t)[2] @ splines.T for t in (fit.theta, fit.uncertain_thetas(DRAWS, seed))
+    )
+    values = np.exp(Estimate.from_draws(centre, np.moveaxis(draws, 0, -1), interval)).reshape(3, -1)
+    keys = {"cause": np.repeat(fit.causes, points), "time": np.tile(times, len(fit.causes))}
+    return pd.DataFrame(keys | dict(zip(("hazard", "lower", "upper"), values)))

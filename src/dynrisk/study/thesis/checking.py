@@ -1,0 +1,33 @@
+"""Checks of the standard model's fit, and tests between nested models."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import pandas as pd
+
+from dynrisk.data.cohort import Cohort
+from dynrisk.joint.posterior import Posterior
+from dynrisk.scoring.checks import baseline_hazard, fitted_incidence, marker_residuals
+from dynrisk.scoring.inference import hazard_ratios, likelihood_ratio_test, proportional_hazards_test
+
+_MOST_RESIDUALS = 5000
+
+
+def check_fit(posterior: Posterior, cohort: Cohort, models: Mapping[str, Sequence[str]]) -> dict[str, pd.DataFrame]:
+    """`models` maps names to associations; they are refitted by maximum likelihood for the tests."""
+    fits = {name: replace(posterior.model, association=terms).fit(cohort) for name, terms in models.items()}
+    tests = [
+        (small, large, *likelihood_ratio_test(fits[small], fits[large]), fits[small].problem or fits[large].problem)
+        for small, large in itertools.permutations(models, 2)
+        if set(models[small]) < set(models[large])
+    ]
+    residuals = marker_residuals(posterior, cohort).drop(columns="id")
+    return {
+        "residuals": residuals.sample(min(len(residuals), _MOST_RESIDUALS), random_state=0),
+        "incidence": fitted_incidence(posterior, cohort),
+        "baseline": baseline_hazard(posterior),
+        "proportionality": proportional_hazards_test(posterior, cohort),
+        "hazard_ratios": hazard_ratios(posterior, cohort),
+        "likelihood_ratios": pd.DataFrame(tests, columns=["smaller", "larger", "statistic", "df", "p", "problem"]),
+    }

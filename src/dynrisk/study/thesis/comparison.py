@@ -1,0 +1,52 @@
+"""The posteriors side by side: estimates, convergence, criteria, and the shortlist."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from dynrisk.data.cohort import Cohort
+from dynrisk.joint.chains import arviz
+from dynrisk.joint.posterior import Posterior
+from dynrisk.selection.average import ModelAverage
+from dynrisk.selection.criteria import compare
+
+
+def total_effects(posterior: Posterior) -> pd.DataFrame:
+    """For each covariate in both submodels, gamma + alpha x beta: its whole effect on the log hazard through `value`."""
+    draws, rows = posterior.parameters(), []
+    for part, cause, term in draws.columns:
+        if part == "hazard" and ("marker", "", term) in draws and ("association", cause, "value") in draws:
+            total = draws[part, cause, term] + draws["association", cause, "value"] * draws["marker", "", term]
+            rows.append(
+                ("total effect", cause, term, total.mean(), total.std(), *arviz().hdi(total.to_numpy(), hdi_prob=0.95))
+            )
+    return pd.DataFrame(rows, columns=["part", "cause", "term", "estimate", "se", "lower", "upper"])
+
+
+def compare_models(
+    posteriors: Mapping[str, Posterior], cohort: Cohort, times: Sequence[float] | None, shortlist: int
+) -> dict[str, pd.DataFrame]:
+    """The shortlist is the models with the highest cvDCL, summed over the times: by default six, evenly spaced."""
+    spaced = [float(f"{time:.2g}") for time in np.linspace(0, np.quantile(cohort.event_time, 0.8), 6) * 0.95]
+    comparison = compare(posteriors, cohort, times or spaced)
+    summed = comparison[comparison.criterion == "cvDCL"].groupby("model", sort=False).value.sum()
+    models = (
+        ModelAverage(posteriors)
+        .evidence()
+        .assign(
+            association=[" + ".join(p.structure.terms) for p in posteriors.values()],
+            draws=[p.diverging.size for p in posteriors.values()],
+            rhat=[p.rhat.max() for p in posteriors.values()],
+            ess=[p.ess.min() for p in posteriors.values()],
+            diverging=[p.diverging.sum() for p in posteriors.values()],
+            problem=[p.problem for p in posteriors.values()],
+            summed_cvdcl=summed.to_numpy(),
+            shortlisted=summed.rank(ascending=False, method="first").to_numpy() <= shortlist,
+        )
+    )
+    estimates = [posterior.summary().assign(model=name) for name, posterior in posteriors.items()]
+    standard = next(iter(posteriors))
+    if len(totals := total_effects(posteriors[standard])):
+        estimates.insert(1, totals.assign(model=standard))
+    return {"estimates": pd.concat(estimates), "models": models, "comparison": comparison}

@@ -1,0 +1,75 @@
+"""The thesis stage's figures, each with its finding."""
+
+import pandas as pd
+
+from dynrisk import plots
+from dynrisk.plots import thesis
+from dynrisk.plots.cohort import draw_trajectories
+from dynrisk.scheduling.outlook import Outlook
+from dynrisk.study.files import Summaries
+from dynrisk.study.present import Drawn
+
+
+def make(data: Summaries, time_label: str) -> dict[str, Drawn]:
+    """Every figure, by its name in the catalogue."""
+    schematic, residuals, incidence, baseline = (data[n] for n in ("schematic", "residuals", "incidence", "baseline"))
+    first, second = _outlooks(data, 1), _outlooks(data, 2)
+    setting, hazard = schematic.iloc[0], schematic.value[schematic.curve == "hazard"]
+    landmark, planned = list(first.items())[setting.visit - 1]
+    means = data["trajectories"].query("line > 0").groupby("outcome", sort=False).value.mean()
+    inside, ratio = incidence.fitted.between(incidence.lower, incidence.upper), baseline.groupby("cause").hazard
+    labels = time_label, setting.marker
+    return {
+        "figure_1": Drawn(
+            draw_trajectories(data["trajectories"], time_label),
+            f"The mean of the values drawn is {'; '.join(f'{v:.2f} for {outcome}' for outcome, v in means.items())}.",
+        ),
+        "figure_2": Drawn(
+            thesis.hazard_and_marker(schematic, first[max(first)], *labels),
+            f"Along this path the hazard runs from {hazard.min():.2g} to {hazard.max():.2g}.",
+        ),
+        "figure_3": Drawn(
+            thesis.planning_window(schematic, planned, landmark, *labels),
+            f"At time {landmark:.2f} the window runs to {setting.window_end:.2f}.",
+        ),
+        "figure_4": Drawn(thesis.dynamic_predictions(first, *labels), _change(first)),
+        "figure_5": Drawn(thesis.dynamic_predictions(second, *labels), _change(second)),
+        "estimators": Drawn(thesis.both_estimators(data["nested"], time_label), _noise(data["nested"])),
+        "residuals": Drawn(
+            plots.residuals(residuals, time_label),
+            f"The residuals have mean {residuals.standardised.mean():.3f} and SD {residuals.standardised.std():.2f}; "
+            f"{(residuals.standardised.abs() > 3).mean():.1%} lie beyond 3, where normal errors would put under 0.3%.",
+        ),
+        "incidence": Drawn(
+            plots.incidence(incidence, time_label),
+            f"The fitted incidence lies within the observed limits at {inside.sum()} of {len(inside)} points.",
+        ),
+        "baseline": Drawn(
+            plots.baseline_hazard(baseline, time_label),
+            f"The baseline hazard varies by a factor of {(ratio.max() / ratio.min()).max():.1f} over follow-up.",
+        ),
+    }
+
+
+def _outlooks(data: Summaries, example: int) -> dict[float, Outlook]:
+    """An example patient's curves, by landmark."""
+    tables = [data[f"example_{name}"].query(f"example == {example}") for name in Outlook._fields]
+    return {landmark: Outlook(*(t[t.landmark == landmark] for t in tables)) for landmark in tables[1].landmark.unique()}
+
+
+def _change(outlooks: dict[float, Outlook]) -> str:
+    by_end = pd.Series({landmark: view.risks.groupby("cause").risk.last().sum() for landmark, view in outlooks.items()})
+    end = outlooks[by_end.index[0]].risks.time.max()
+    return (
+        f"The risk of any event by time {end:.2f} is {by_end.iloc[0]:.0%} at the first visit, lowest at time "
+        f"{by_end.idxmin():.2f} ({by_end.min():.0%}), and {by_end.iloc[-1]:.0%} at the last visit."
+    )
+
+
+def _noise(runs: pd.DataFrame) -> str:
+    ours, nested = runs[runs.run == 0], runs[runs.run > 0]
+    picks = nested.loc[nested.groupby("run").ekl.idxmax()].time.nunique()
+    return (
+        f"The nested scheme's standard error is {nested.ekl_se.mean():.3f} nats against our {ours.ekl_se.mean():.4f}. "
+        f"{(nested.ekl < 0).sum()} of its {len(nested)} values are negative, and its {nested.run.max()} runs pick {picks} different times."
+    )

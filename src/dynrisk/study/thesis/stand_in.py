@@ -1,0 +1,56 @@
+"""The synthetic stand-in for Bio-SHiFT, which is not public."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dynrisk.data.cohort import Cohort
+from dynrisk.joint.model import JointModel
+from dynrisk.joint.truth import Truth
+from dynrisk.simulation.cohorts import simulate
+
+CAUSE = "event"
+
+
+def generating_model(settings: Mapping[str, Any]) -> Truth:
+    """The thesis's M1, with its Table 2 and the stated assumptions."""
+    return JointModel(**settings["model"], association=["value"]).with_parameters(
+        marker=settings["marker"],
+        sigma=settings["sigma"],
+        covariance=np.diag(np.square(settings["effect_sds"])),
+        hazard={CAUSE: settings["hazard"]},
+        association={CAUSE: {"value": settings["value"]}},
+        baseline={CAUSE: settings["log_baseline"]},
+        follow_up=settings["censoring"][1],
+    )
+
+
+def draw_covariates(settings: Mapping[str, Any], n: int, rng: np.random.Generator) -> pd.DataFrame:
+    """Age less its median, and the published share of women."""
+    women = round(n * settings["women"] / settings["patients"])
+    return pd.DataFrame({"age_c": rng.normal(0, settings["age_sd"], n), "female": (rng.permutation(n) < women) * 1})
+
+
+def draw_cohort(settings: Mapping[str, Any], seed: int) -> Cohort:
+    """One cohort under the study's design."""
+    rng, n = np.random.default_rng(seed), settings["patients"]
+    gaps = rng.uniform(*settings["gap"], (n, int(settings["censoring"][1] / settings["gap"][0])))
+    visits, censoring = np.pad(gaps.cumsum(axis=1), ((0, 0), (1, 0))), rng.uniform(*settings["censoring"], n)
+    return simulate(
+        generating_model(settings),
+        n,
+        visits=visits,
+        covariates=draw_covariates(settings, n, rng),
+        censoring=censoring,
+        seed=rng,
+    )
+
+
+def constructed_patients(settings: Mapping[str, Any], marker: str) -> list[pd.DataFrame]:
+    """The two example patients, who are no part of the cohort."""
+    return [
+        pd.DataFrame({"id": p["id"], "time": p["times"], marker: p["values"], **p["covariates"]})
+        for p in settings["examples"]
+    ]
