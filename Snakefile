@@ -13,9 +13,13 @@ report: "workflow/report/study.rst"
 
 include: "workflow/rules/common.smk"
 include: "workflow/rules/thesis.smk"
+include: "workflow/rules/simulation.smk"
+include: "workflow/rules/validation.smk"
+include: "workflow/rules/trial.smk"
+include: "workflow/rules/report.smk"
 
 
 rule all:
     default_target: True
     input:
-        rules.thesis.input,
+        rules.report.output,

@@ -3,8 +3,9 @@
 
 results: results  # the folder for all output
 seed: 1
-stages: [thesis, validation, simulation, trial]  # what the default target and the report hold
+stages: [thesis, simulation, validation, trial]  # what the default target and the report hold
 replicates: 50  # of each simulation scenario; the slides have 500
+trial_patients: 200  # under each truth of the trial; the full size is 2000
 
 use_cohorts: null  # a list of names from `cohorts`; null takes all
 
@@ -237,3 +238,30 @@ simulation:
         <<: *published
         at_risk: [870, 568, 365, 172]
         events: {recurrence: [[125, 201], [64, 99], [29, 42], [6, 10]]}
+
+trial:
+  models: [M1, M3, M5]  # fitted to one simulated cohort, and then chosen among or averaged
+  use_truths: null  # a list of names from `truths`; null takes all whose cohort is in use
+  truths:
+    stand_in:
+      cohort: bioshift_synthetic  # with no `model`, the truth is the model that generates the stand-in
+      learning: {gap: *stand_in_gap, censoring: *stand_in_censoring}
+      # An alarm at a risk above 7.5% in 3 months, as in a published Bio-SHiFT study. No wait is under two weeks.
+      design: {duration: 2.4, horizon: 0.25, threshold: 0.075, min_wait: 0.04}
+      max_wait: 1
+      reference: 0.25  # the fixed schedule that all are set against: Bio-SHiFT's own
+      intervals: [0.125, 0.18, 0.25, 0.35, 0.5, 0.8]
+      min_survivals: [0.9, 0.95, 0.97, 0.98, 0.99]
+      visit_costs: [0, 0.002, 0.005, 0.02]
+      cost_min_survival: 0.95
+    pbc:
+      cohort: pbc
+      model: M3  # its posterior mean is the truth
+      learning: {gap: [0.6, 1.4], censoring: [4, 14]}
+      design: {duration: 6, horizon: 1, threshold: 0.15, min_wait: 0.08}  # the alarm is our assumption
+      max_wait: 2
+      reference: 1  # the cohort was seen about yearly
+      intervals: [0.35, 0.5, 0.7, 1, 1.5, 2]
+      min_survivals: [0.7, 0.8, 0.9, 0.95, 0.975]
+      visit_costs: [0, 0.005, 0.015, 0.05]
+      cost_min_survival: 0.9

@@ -34,13 +34,15 @@ _HOMES = {
     "information_gain": "scheduling.plans",
     "plan_visits": "scheduling.plans",
     "simulate": "simulation.cohorts",
+    "ScheduleTrial": "simulation.trial",
 }
-__all__ = [*_HOMES, "plots"]
+_MODULES = {"plots": "plots", "policies": "scheduling.policies"}
+__all__ = [*_HOMES, *_MODULES]
 
 
 def __getattr__(name: str) -> Any:
-    if name == "plots":
-        return importlib.import_module("dynrisk.plots")
+    if name in _MODULES:
+        return importlib.import_module(f"dynrisk.{_MODULES[name]}")
     if name not in _HOMES:
         raise AttributeError(f"module 'dynrisk' has no attribute {name!r}")
     return getattr(importlib.import_module(f"dynrisk.{_HOMES[name]}"), name)

@@ -3,6 +3,7 @@
 from snakemake.exceptions import WorkflowError
 
 from dynrisk.errors import InputError
+from dynrisk.study.chapters import chapter
 from dynrisk.study.config import checked
 from dynrisk.study.items import summaries
 from dynrisk.study.workflow import ENGINE, PRESENTATION, SUMMARIES, code, pick
@@ -16,16 +17,18 @@ RESULTS = settings["results"].rstrip("/")
 LOGS = f"{RESULTS}/logs"
 BENCHMARKS = f"{RESULTS}/benchmarks"
 CONDA = "../../envs/environment.yaml"
+CHAPTERS = {}  # each stage adds its parts of the report
 
 
 wildcard_constraints:
     cohort=r"\w+",
     model=r"\w+",
+    truth=r"\w+",
 
 
-def memory(megabytes):
-    """A job's measured need, doubled at each retry."""
-    return lambda wildcards, attempt: megabytes * 2 ** (attempt - 1)
+def growing(need):
+    """A job's megabytes or minutes, doubled at each retry."""
+    return lambda wildcards, attempt: need * 2 ** (attempt - 1)
 
 
 def presented(items, kind, folder, category, subcategory=None):

@@ -4,10 +4,15 @@ from dynrisk.study.thesis import catalogue as thesis_catalogue
 from dynrisk.study.workflow import cohort_inputs, cohort_label, cohort_source, time_unit
 
 COHORTS, MODELS = settings["cohorts"], settings["thesis"]["models"]
+USED_MODELS = pick(MODELS, *settings["thesis"].get("use_models", MODELS))
 THESIS = f"{RESULTS}/thesis/{{cohort}}"
-POSTERIORS = [f"{THESIS}/models/{model}.dynrisk" for model in MODELS]
+POSTERIORS = [f"{THESIS}/models/{model}.dynrisk" for model in USED_MODELS]
 THESIS_DATA = {part: summaries(THESIS, names) for part, names in thesis_catalogue.SUMMARIES.items()}
 ALL_THESIS_DATA = [path for part in THESIS_DATA.values() for path in part.values()]
+CHAPTERS["thesis"] = [
+    chapter("thesis", f"thesis/{name}", cohort_label(name, cohort), time_label=time_unit(cohort))
+    for name, cohort in COHORTS.items()
+]
 
 
 rule thesis_describe:
@@ -24,8 +29,8 @@ rule thesis_describe:
         CONDA
     threads: 1
     resources:
-        mem_mb=memory(1000),
-        runtime=5,
+        mem_mb=growing(1000),
+        runtime=growing(5),
     params:
         source=lambda w: cohort_source(COHORTS[w.cohort]),
         hazard=lambda w: COHORTS[w.cohort]["hazard"],
@@ -46,8 +51,8 @@ rule thesis_fit:
         CONDA
     threads: 1
     resources:
-        mem_mb=memory(1000),
-        runtime=30,
+        mem_mb=growing(1000),
+        runtime=growing(30),
     params:
         source=lambda w: cohort_source(COHORTS[w.cohort]),
         formulas=lambda w: pick(COHORTS[w.cohort], "marker", "random", "hazard"),
@@ -74,8 +79,8 @@ rule thesis_compare:
         CONDA
     threads: 1
     resources:
-        mem_mb=memory(1000),
-        runtime=30,
+        mem_mb=growing(1000),
+        runtime=growing(30),
     params:
         source=lambda w: cohort_source(COHORTS[w.cohort]),
         times=lambda w: COHORTS[w.cohort].get("times"),
@@ -100,8 +105,8 @@ rule thesis_plan:
         CONDA
     threads: 1
     resources:
-        mem_mb=memory(1000),
-        runtime=30,
+        mem_mb=growing(1000),
+        runtime=growing(30),
     params:
         source=lambda w: cohort_source(COHORTS[w.cohort]),
         limits=lambda w: pick(COHORTS[w.cohort], "max_wait") | pick(settings["thesis"], "min_survival"),
@@ -126,11 +131,11 @@ rule thesis_check:
         CONDA
     threads: 1
     resources:
-        mem_mb=memory(1000),
-        runtime=10,
+        mem_mb=growing(1000),
+        runtime=growing(10),
     params:
         source=lambda w: cohort_source(COHORTS[w.cohort]),
-        models=MODELS,
+        models=USED_MODELS,
     script:
         "../scripts/thesis_check.py"
 
@@ -150,8 +155,8 @@ rule thesis_tables:
         CONDA
     threads: 1
     resources:
-        mem_mb=memory(500),
-        runtime=2,
+        mem_mb=growing(500),
+        runtime=growing(2),
     params:
         stage="thesis",
         kind="table",

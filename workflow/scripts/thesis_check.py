@@ -1,9 +1,8 @@
-from dynrisk.study.thesis.checking import check_fit
-from dynrisk.study.thesis.cohorts import load_study_cohort
-
 import dynrisk as dr
 from dynrisk.study.files import write_summaries
 from dynrisk.study.jobs import start
+from dynrisk.study.thesis.checking import check_fit
+from dynrisk.study.thesis.cohorts import load_study_cohort
 
 start(snakemake)
 cohort = load_study_cohort(snakemake.params.source).learning

@@ -1,8 +1,7 @@
-from dynrisk.study.thesis.cohorts import load_study_cohort
-from dynrisk.study.thesis.comparison import compare_models
-
 from dynrisk.study.files import read_models, write_summaries
 from dynrisk.study.jobs import start
+from dynrisk.study.thesis.cohorts import load_study_cohort
+from dynrisk.study.thesis.comparison import compare_models
 
 start(snakemake)
 p = snakemake.params

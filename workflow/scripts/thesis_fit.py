@@ -1,7 +1,6 @@
-from dynrisk.study.thesis.cohorts import load_study_cohort
-
 import dynrisk as dr
 from dynrisk.study.jobs import start
+from dynrisk.study.thesis.cohorts import load_study_cohort
 
 start(snakemake)
 p = snakemake.params

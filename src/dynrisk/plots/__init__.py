@@ -1,7 +1,7 @@
 """Figures. Each function returns a matplotlib `Figure`; save it with `.savefig(path)`."""
 
-from dynrisk.plots.checks import baseline_hazard, calibration, incidence, residuals
+from dynrisk.plots.checks import baseline_hazard, calibration, incidence, residuals, scores
 from dynrisk.plots.cohort import trajectories
 from dynrisk.plots.patient import plan, prediction
 
-__all__ = ["baseline_hazard", "calibration", "incidence", "plan", "prediction", "residuals", "trajectories"]
+__all__ = ["baseline_hazard", "calibration", "incidence", "plan", "prediction", "residuals", "scores", "trajectories"]

@@ -80,3 +80,27 @@ def calibration(table: pd.DataFrame, cause: str | None = None) -> Figure:
         ax.set_xlabel("Predicted risk")
     shared_legend(figure, 5)
     return figure
+
+
+@styled
+def scores(table: pd.DataFrame) -> Figure:
+    """From the `.metrics` of `score` or `cross_validate`: AUC and Brier score against the landmark."""
+    table = getattr(table, "metrics", table)
+    columns, models, landmarks = (
+        table.groupby(["cause", "horizon"], sort=False),
+        list(table.model.unique()),
+        sorted(set(table.landmark)),
+    )
+    figure, axes = panels(2, len(columns), 2.1, sharex=True)
+    for pair, ((cause, horizon), rows) in zip(axes.T, columns):
+        for ax, (metric, label) in zip(pair, {"auc": "AUC", "brier": "Brier score"}.items()):
+            for i, model in enumerate(models):
+                points = rows[(rows.metric == metric) & (rows.model == model)]
+                x = np.searchsorted(landmarks, points.landmark) + 0.6 * ((i + 0.5) / len(models) - 0.5)
+                ax.vlines(x, points.lower, points.upper, color=series(i)["color"], linewidth=0.9)
+                ax.plot(x, points.estimate, **series(i, marker=True) | {"linestyle": "none"}, label=plain(model))
+            ax.set_ylabel(label)
+        pair[0].set_title(f"{plain(cause)}, horizon {horizon:g}")
+        pair[1].set(xlabel="Landmark", xticks=range(len(landmarks)), xticklabels=[f"{s:g}" for s in landmarks])
+    shared_legend(figure, 5)
+    return figure

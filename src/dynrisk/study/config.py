@@ -8,9 +8,9 @@ from pydantic import Field, ValidationError, model_validator
 
 from dynrisk.errors import InputError
 from dynrisk.study.settings import Name, Settings
+from dynrisk.study.simulation.config import Simulation
 from dynrisk.study.thesis.config import CohortSettings, Thesis
-
-STAGES = ("thesis", "validation", "simulation", "trial")
+from dynrisk.study.trial.config import Trial
 
 
 def chosen(defined: Mapping[str, Any], use: list[str] | None, key: str) -> dict[str, Any]:
@@ -27,9 +27,12 @@ class Config(Settings):
     seed: int = Field(ge=0)
     stages: list[Literal["thesis", "validation", "simulation", "trial"]] = Field(min_length=1)
     replicates: int = Field(ge=2, le=100_000)
+    trial_patients: int = Field(ge=20, le=100_000)
     use_cohorts: list[Name] | None = None
     cohorts: dict[Name, CohortSettings]
     thesis: Thesis
+    simulation: Simulation
+    trial: Trial
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -37,11 +40,16 @@ class Config(Settings):
         for name, cohort in chosen(self.cohorts, self.use_cohorts, "use_cohorts").items():
             if absent := [path for path in (cohort.visits, cohort.subjects) if path and not Path(path).is_file()]:
                 raise ValueError(f"cohorts.{name}: there is no file {absent[0]}")
+        for name, truth in chosen(self.trial.truths, self.trial.use_truths, "trial.use_truths").items():
+            cohort = chosen(self.cohorts, [truth.cohort], f"trial.truths.{name}.cohort")[truth.cohort]
+            chosen(self.thesis.models, [*self.trial.models, *filter(None, [truth.model])], "trial")
+            if not (truth.model or cohort.stand_in):
+                raise ValueError(f"trial.truths.{name} needs a model, as its cohort is no stand-in")
         return self
 
 
 def checked(config: Mapping[str, Any]) -> dict[str, Any]:
-    """The configuration as plain values with its defaults filled in, holding only the chosen cohorts and models."""
+    """The configuration as plain values with its defaults filled in, holding only the chosen cohorts and truths."""
     try:
         values = Config.model_validate(config).model_dump(mode="json", exclude_none=True)
     except ValidationError as error:
@@ -50,7 +58,7 @@ def checked(config: Mapping[str, Any]) -> dict[str, Any]:
             for e in error.errors()
         )
         raise InputError("The configuration cannot be used:\n" + "\n".join(faults)) from None
-    thesis = values["thesis"]
-    values["cohorts"] = chosen(values["cohorts"], values.get("use_cohorts"), "use_cohorts")
-    thesis["models"] = chosen(thesis["models"], thesis.get("use_models"), "thesis.use_models")
+    trial, cohorts = values["trial"], chosen(values["cohorts"], values.get("use_cohorts"), "use_cohorts")
+    truths = chosen(trial["truths"], trial.get("use_truths"), "trial.use_truths")
+    values["cohorts"], trial["truths"] = cohorts, {name: t for name, t in truths.items() if t["cohort"] in cohorts}
     return values

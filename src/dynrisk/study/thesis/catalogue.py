@@ -2,6 +2,8 @@
 
 from dynrisk.study.items import Item
 
+TITLE = "The thesis"
+INTRODUCTION = "Bayesian joint models that differ in how the marker drives the hazard are compared and averaged. They then plan the visits of two example patients, one changing and one stable, whom no fit has seen. In a real cohort these are the patients whose first ten values vary most and least; in the synthetic stand-in for Bio-SHiFT, which is not public, they are constructed."
 SUMMARIES = {
     "describe": ("reading", "description", "cox", "trajectories", "generating"),
     "compare": ("estimates", "models", "comparison"),
@@ -45,4 +47,5 @@ ITEMS = (
     Item("residuals", "figure", "Marker residuals", "Each value less the patient's fitted path, over sigma, for at most 5,000 visits. Fitting each patient's path shrinks them, so their SD is below 1."),
     Item("incidence", "figure", "Observed and fitted incidence", "The Aalen-Johansen estimate with 95% limits, and the standard model's mean risk from time 0."),
     Item("baseline", "figure", "The baseline hazard", "At covariates and marker terms of zero, under the standard model, with a pointwise 95% band."),
+    Item("index", "table", "Index of the thesis's tables and figures", "Paths are within this cohort's folder. Tables also come as .md and .tex, and figures as .pdf."),
 )  # fmt: skip

@@ -33,11 +33,16 @@ def draw_covariates(settings: Mapping[str, Any], n: int, rng: np.random.Generato
     return pd.DataFrame({"age_c": rng.normal(0, settings["age_sd"], n), "female": (rng.permutation(n) < women) * 1})
 
 
+def irregular_visits(design: Mapping[str, Any], n: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Planned visits from time 0 with a uniform `gap`, and a uniform `censoring` time, for n patients."""
+    gaps = rng.uniform(*design["gap"], (n, int(design["censoring"][1] / design["gap"][0])))
+    return np.pad(gaps.cumsum(axis=1), ((0, 0), (1, 0))), rng.uniform(*design["censoring"], n)
+
+
 def draw_cohort(settings: Mapping[str, Any], seed: int) -> Cohort:
     """One cohort under the study's design."""
     rng, n = np.random.default_rng(seed), settings["patients"]
-    gaps = rng.uniform(*settings["gap"], (n, int(settings["censoring"][1] / settings["gap"][0])))
-    visits, censoring = np.pad(gaps.cumsum(axis=1), ((0, 0), (1, 0))), rng.uniform(*settings["censoring"], n)
+    visits, censoring = irregular_visits(settings, n, rng)
     return simulate(
         generating_model(settings),
         n,

@@ -8,6 +8,7 @@ import pandas as pd
 from dynrisk.study.files import Summaries
 from dynrisk.study.present import Table, number, with_limits
 from dynrisk.study.thesis import plan_tables
+from dynrisk.study.thesis.catalogue import ITEMS
 
 _MOST_PARETO_K = 0.7
 
@@ -24,8 +25,14 @@ def make(data: Summaries, published: Mapping[str, float]) -> dict[str, Table]:
         "hazard_ratios": _hazard_ratios(data["hazard_ratios"]),
         "likelihood_ratios": _likelihood_ratios(data["likelihood_ratios"]),
         "proportionality": _proportionality(data["proportionality"]),
+        "index": _index(),
         **plan_tables.make(data),
     }
+
+
+def _index() -> Table:
+    rows = sorted((item.number, item.title, item.paths[0]) for item in ITEMS if item.number)
+    return Table(pd.DataFrame(rows, columns=["number", "title", "file"]), f"{len(rows)} items come from the thesis.")
 
 
 def _p(p: float) -> str:

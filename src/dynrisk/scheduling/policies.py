@@ -1,0 +1,103 @@
+"""Rules that say when to see each of many patients next.
+
+A policy is any function from a `Clinic` to one wait for each of its patients.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from dynrisk.data.columns import finite_number
+from dynrisk.data.histories import Histories
+from dynrisk.errors import InputError
+from dynrisk.joint.prediction import Mixture
+from dynrisk.scheduling.information import Budget, Gains
+from dynrisk.scheduling.search import pooled, search
+from dynrisk.scheduling.window import Window
+
+QUICK = Budget(replicates=1, thetas=64, particles=256, measurements=64, bins=12)
+"""Far less effort than `plan_visits` spends. docs/trial.md shows how little that changes the plans."""
+_AT_ONCE = 256
+
+
+@dataclass(frozen=True)
+class Clinic:
+    """All that a policy may know: each patient's covariates and measurements so far, and the time of the latest."""
+
+    histories: Histories
+    today: np.ndarray
+
+    @property
+    def last_value(self) -> np.ndarray:
+        """Each patient's latest marker value."""
+        return self.histories.value[self.histories.n_visits.cumsum() - 1]
+
+
+Policy = Callable[[Clinic], np.ndarray | float]
+
+
+def fixed_interval(interval: float) -> Policy:
+    """Everyone, always, after the same wait."""
+    wait = finite_number(interval, "interval", positive=True)
+    return lambda clinic: wait
+
+
+def risk_limit(model: Mixture, *, min_survival: float, max_wait: float, budget: Budget = QUICK) -> Policy:
+    """Wait until the chance of being event-free falls to `min_survival`, or for `max_wait`."""
+    return _Planner(model, min_survival, max_wait, steps=1, max_visits=1, visit_cost=0.0, budget=budget)
+
+
+def most_informative(
+    model: Mixture, *, min_survival: float, max_wait: float, steps: int = 5, budget: Budget = QUICK
+) -> Policy:
+    """The thesis's rule: of equal steps through the window, the one with the highest information gain."""
+    return _Planner(model, min_survival, max_wait, steps, max_visits=1, visit_cost=0.0, budget=budget)
+
+
+def cost_aware(
+    model: Mixture,
+    *,
+    visit_cost: float,
+    min_survival: float,
+    max_wait: float,
+    steps: int = 5,
+    max_visits: int = 4,
+    budget: Budget = QUICK,
+) -> Policy:
+    """Plan the number and times of visits as `plan_visits(n_visits="auto")` does, and keep the first."""
+    return _Planner(model, min_survival, max_wait, steps, max_visits, finite_number(visit_cost, "visit_cost"), budget)
+
+
+@dataclass(frozen=True)
+class _Planner:
+    model: Mixture
+    min_survival: float
+    max_wait: float
+    steps: int
+    max_visits: int
+    visit_cost: float
+    budget: Budget
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.model, Mixture) or finite_number(self.min_survival, "min_survival", positive=True) > 1:
+            raise InputError("A policy needs a fitted joint model or an average, and min_survival of at most 1.")
+        finite_number(self.max_wait, "max_wait", positive=True)
+
+    def __call__(self, clinic: Clinic) -> np.ndarray:
+        groups = np.array_split(np.arange(len(clinic.today)), -(-len(clinic.today) // _AT_ONCE))
+        return np.concatenate([self._waits(clinic.histories.take(group), clinic.today[group]) for group in groups])
+
+    def _waits(self, histories: Histories, today: np.ndarray) -> np.ndarray:
+        draws, size = (self.budget.replicates * n for n in (self.budget.thetas, self.budget.particles))
+        weights = self.model.member_weights(histories, today, draws)
+        window = Window(self.model, histories, weights, today, self.max_wait, draws, size)
+        waits = np.outer(window.wait(self.min_survival)[0], np.arange(1, self.steps + 1) / self.steps)
+        if self.steps == 1:
+            return waits[:, 0]
+        gains = Gains(self.model, histories, weights, today, today[:, None] + waits, self.budget, seed=0)
+        found = pooled(search(gains, [range(self.steps)] * min(self.max_visits, self.steps)))
+        patients = np.arange(len(today))
+        return waits[
+            patients, found.visits[patients, found.best(window.survival(waits), self.visit_cost)].argmax(axis=1)
+        ]

@@ -1,0 +1,1 @@
+"""The simulation study of Ferrer, Putter and Proust-Lima (2017)."""

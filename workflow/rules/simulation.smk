@@ -1,0 +1,139 @@
+"""The slides' simulation study: batches of replicates for each scenario, their summaries, tables and figures."""
+
+from dynrisk.study.simulation import catalogue as simulation_catalogue
+
+STUDY = settings["simulation"]
+SCENARIOS = {name: STUDY["scenarios"][name] for name in STUDY.get("use_scenarios", STUDY["scenarios"])}
+PROTOCOL = STUDY["protocol"] | pick(settings, "seed")
+SIMULATION = f"{RESULTS}/simulation"
+BATCH_NAMES = simulation_catalogue.batch_names(settings["replicates"], STUDY["batch_size"])
+BATCHES = {name: [f"{SIMULATION}/batches/{name}/{batch}.npz" for batch in BATCH_NAMES] for name in SCENARIOS}
+SIMULATION_DATA = {part: summaries(SIMULATION, names) for part, names in simulation_catalogue.SUMMARIES.items()}
+# Each subject's own row is for readers: the figures need only the quantiles.
+SHOWN_SIMULATION_DATA = [
+    path for part in SIMULATION_DATA.values() for name, path in part.items() if name != "subjects"
+]
+SIMULATOR = (*ENGINE, "landmark", "simulation/cohorts.py", "simulation/scenarios.py")
+CHAPTERS["simulation"] = [chapter("simulation", "simulation", simulation_catalogue.SOURCE)]
+
+
+rule simulation_batch:
+    input:
+        code(*SIMULATOR, "scoring/metrics.py", "simulation/estimators.py", "simulation/replicates.py"),
+    output:
+        f"{SIMULATION}/batches/{{scenario}}/{{first}}-{{last}}.npz",
+    log:
+        f"{LOGS}/simulation_batch/{{scenario}}.{{first}}-{{last}}.log",
+    benchmark:
+        f"{BENCHMARKS}/simulation_batch/{{scenario}}.{{first}}-{{last}}.tsv"
+    wildcard_constraints:
+        scenario=r"\w+",
+        first=r"\d+",
+        last=r"\d+",
+    conda:
+        CONDA
+    threads: 1
+    resources:
+        mem_mb=growing(1000),
+        runtime=lambda w: 5 + (int(w.last) - int(w.first)) // 5,
+    params:
+        protocol=PROTOCOL,
+        scenario=lambda w: pick(SCENARIOS[w.scenario], "generating", "fitted", "intervals"),
+    script:
+        "../scripts/simulation_batch.py"
+
+
+rule simulation_summarise:
+    input:
+        [path for paths in BATCHES.values() for path in paths],
+        code(*SUMMARIES, "study/simulation/metrics.py", "study/simulation/summaries.py"),
+    output:
+        **SIMULATION_DATA["summarise"],
+        headline=f"{SIMULATION}/summary.csv",
+    log:
+        f"{LOGS}/simulation_summarise.log",
+    benchmark:
+        f"{BENCHMARKS}/simulation_summarise.tsv"
+    conda:
+        CONDA
+    threads: 1
+    resources:
+        mem_mb=growing(1000),
+        runtime=growing(5),
+    params:
+        protocol=PROTOCOL,
+        scenarios=SCENARIOS,
+        batches=BATCHES,
+    script:
+        "../scripts/simulation_summarise.py"
+
+
+rule simulation_illustrate:
+    input:
+        code(*SIMULATOR, *SUMMARIES, "simulation/illustrations.py", "study/simulation/examples.py"),
+    output:
+        **SIMULATION_DATA["illustrate"],
+    log:
+        f"{LOGS}/simulation_illustrate.log",
+    benchmark:
+        f"{BENCHMARKS}/simulation_illustrate.tsv"
+    conda:
+        CONDA
+    threads: 1
+    resources:
+        mem_mb=growing(1000),
+        runtime=growing(5),
+    params:
+        protocol=PROTOCOL,
+        scenarios={name: pick(each, "generating", "fitted", "illustrate") for name, each in SCENARIOS.items()},
+        patient=STUDY["example_patient"],
+    script:
+        "../scripts/simulation_illustrate.py"
+
+
+rule simulation_tables:
+    input:
+        SHOWN_SIMULATION_DATA,
+        code(*PRESENTATION, *(f"study/simulation/{name}.py" for name in ("catalogue", "conclusions", "tables"))),
+    output:
+        presented(simulation_catalogue.ITEMS, "table", SIMULATION, "Simulation"),
+    log:
+        f"{LOGS}/simulation_tables.log",
+    benchmark:
+        f"{BENCHMARKS}/simulation_tables.tsv"
+    localrule: True
+    conda:
+        CONDA
+    threads: 1
+    resources:
+        mem_mb=growing(500),
+        runtime=growing(2),
+    params:
+        stage="simulation",
+        kind="table",
+        folder=lambda w, output: str(Path(output[0]).parents[1]),
+        source=simulation_catalogue.SOURCE,
+        options={},
+    script:
+        "../scripts/present.py"
+
+
+use rule simulation_tables as simulation_figures with:
+    input:
+        SHOWN_SIMULATION_DATA,
+        code(*PRESENTATION, "plots", "study/simulation/catalogue.py", "study/simulation/figures.py"),
+    output:
+        presented(simulation_catalogue.ITEMS, "figure", SIMULATION, "Simulation"),
+    log:
+        f"{LOGS}/simulation_figures.log",
+    benchmark:
+        f"{BENCHMARKS}/simulation_figures.tsv"
+    params:
+        kind="figure",
+
+
+rule simulation:
+    input:
+        rules.simulation_summarise.output,
+        rules.simulation_tables.output,
+        rules.simulation_figures.output,

@@ -1,0 +1,132 @@
+"""The simulated trial of schedules: for each truth, models fitted to one cohort, then new patients under each policy."""
+
+from dynrisk.study.trial import catalogue as trial_catalogue
+
+TRUTHS = settings["trial"]["truths"]
+TRIAL = f"{RESULTS}/schedule_trial"
+TRIAL_DATA = summaries(TRIAL, trial_catalogue.SUMMARIES)
+TRIAL_POSTERIORS = [f"{TRIAL}/models/{{truth}}/{model}.dynrisk" for model in settings["trial"]["models"]]
+CHAPTERS["trial"] = [chapter("trial", "schedule_trial", trial_catalogue.SOURCE)] if TRUTHS else []
+
+
+def trial_cohort(wildcards):
+    return COHORTS[TRUTHS[wildcards.truth]["cohort"]]
+
+
+def trial_world(wildcards):
+    """What a truth is made of: its cohort, and the saved posterior unless it is the stand-in's own model."""
+    truth = TRUTHS[wildcards.truth]
+    saved = expand(rules.thesis_fit.output, cohort=truth["cohort"], model=truth.get("model", []))
+    makers = code("simulation/cohorts.py", "study/thesis/stand_in.py", "study/trial/worlds.py")
+    return {"cohort": cohort_inputs(trial_cohort(wildcards)) + makers, "saved": saved}
+
+
+rule trial_fit:
+    input:
+        unpack(trial_world),
+    output:
+        f"{TRIAL}/models/{{truth}}/{{model}}.dynrisk",
+    log:
+        f"{LOGS}/trial_fit/{{truth}}.{{model}}.log",
+    benchmark:
+        f"{BENCHMARKS}/trial_fit/{{truth}}.{{model}}.tsv"
+    conda:
+        CONDA
+    threads: 1
+    resources:
+        mem_mb=growing(1000),
+        runtime=growing(10),
+    params:
+        source=lambda w: cohort_source(trial_cohort(w)),
+        learning=lambda w: TRUTHS[w.truth]["learning"],
+        formulas=lambda w: pick(trial_cohort(w), "marker", "random", "hazard"),
+        association=lambda w: MODELS[w.model],
+        priors=lambda w: trial_cohort(w)["priors"],
+        sampler=settings["thesis"]["sampler"],
+        seed=settings["seed"],
+    script:
+        "../scripts/trial_fit.py"
+
+
+rule trial_follow:
+    input:
+        code(*SUMMARIES, "selection", "scheduling", "study/trial/arms.py"),
+        code("simulation/trial.py", "simulation/trial_outcomes.py"),
+        unpack(trial_world),
+        posteriors=TRIAL_POSTERIORS,
+    output:
+        **{name: f"{TRIAL}/truths/{{truth}}/{name}.csv" for name in TRIAL_DATA},
+    log:
+        f"{LOGS}/trial_follow/{{truth}}.log",
+    benchmark:
+        f"{BENCHMARKS}/trial_follow/{{truth}}.tsv"
+    conda:
+        CONDA
+    threads: 1
+    resources:
+        mem_mb=growing(1000),
+        runtime=growing(5 + settings["trial_patients"] // 100),
+    params:
+        source=lambda w: cohort_source(trial_cohort(w)),
+        settings=lambda w: TRUTHS[w.truth],
+        patients=settings["trial_patients"],
+        seed=settings["seed"],
+    script:
+        "../scripts/trial_follow.py"
+
+
+rule trial_summarise:
+    input:
+        code(*SUMMARIES),
+        **{name: expand(rules.trial_follow.output[name], truth=TRUTHS) for name in TRIAL_DATA},
+    output:
+        **TRIAL_DATA,
+        headline=f"{TRIAL}/summary.csv",
+    log:
+        f"{LOGS}/trial_summarise.log",
+    benchmark:
+        f"{BENCHMARKS}/trial_summarise.tsv"
+    localrule: True
+    conda:
+        CONDA
+    threads: 1
+    resources:
+        mem_mb=growing(500),
+        runtime=growing(2),
+    script:
+        "../scripts/trial_summarise.py"
+
+
+use rule thesis_tables as trial_tables with:
+    input:
+        TRIAL_DATA.values(),
+        code(*PRESENTATION, "study/trial/catalogue.py", "study/trial/tables.py"),
+    output:
+        presented(trial_catalogue.ITEMS, "table", TRIAL, "Trial of schedules"),
+    log:
+        f"{LOGS}/trial_tables.log",
+    benchmark:
+        f"{BENCHMARKS}/trial_tables.tsv"
+    params:
+        stage="trial",
+        source=trial_catalogue.SOURCE,
+        options={},
+
+
+use rule trial_tables as trial_figures with:
+    input:
+        TRIAL_DATA.values(),
+        code(*PRESENTATION, "plots", "study/trial/catalogue.py", "study/trial/figures.py"),
+    output:
+        presented(trial_catalogue.ITEMS, "figure", TRIAL, "Trial of schedules"),
+    log:
+        f"{LOGS}/trial_figures.log",
+    benchmark:
+        f"{BENCHMARKS}/trial_figures.tsv"
+    params:
+        kind="figure",
+
+
+rule trial:
+    input:
+        rules.trial_summarise.output + rules.trial_tables.output + rules.trial_figures.output if TRUTHS else [],

@@ -1,0 +1,69 @@
+"""Cross-validation of the joint, averaged and landmark models on each cohort."""
+
+from dynrisk.study.validation import catalogue as validation_catalogue
+
+VALIDATED = {name: cohort for name, cohort in COHORTS.items() if cohort["validation"]}
+VALIDATION = f"{RESULTS}/validation/{{cohort}}"
+VALIDATION_DATA = summaries(VALIDATION, validation_catalogue.SUMMARIES)
+CHAPTERS["validation"] = [
+    chapter("validation", f"validation/{name}", cohort_label(name, cohort)) for name, cohort in VALIDATED.items()
+]
+
+
+rule validation_folds:
+    input:
+        lambda w: cohort_inputs(COHORTS[w.cohort]),
+        code(*SUMMARIES, "landmark", "selection", "scoring", "study/validation/folds.py"),
+    output:
+        **VALIDATION_DATA,
+    log:
+        f"{LOGS}/validation_folds/{{cohort}}.log",
+    benchmark:
+        f"{BENCHMARKS}/validation_folds/{{cohort}}.tsv"
+    conda:
+        CONDA
+    threads: 2
+    resources:
+        mem_mb=growing(1000),
+        runtime=growing(30),
+    params:
+        source=lambda w: cohort_source(COHORTS[w.cohort]),
+        settings=lambda w: pick(COHORTS[w.cohort], "marker", "random", "hazard") | COHORTS[w.cohort]["validation"],
+        sampler=settings["thesis"]["sampler"],
+        seed=settings["seed"],
+    script:
+        "../scripts/validation_folds.py"
+
+
+use rule thesis_tables as validation_tables with:
+    input:
+        VALIDATION_DATA.values(),
+        code(*PRESENTATION, "study/validation/catalogue.py", "study/validation/tables.py"),
+    output:
+        presented(validation_catalogue.ITEMS, "table", VALIDATION, "Validation", "{cohort}"),
+    log:
+        f"{LOGS}/validation_tables/{{cohort}}.log",
+    benchmark:
+        f"{BENCHMARKS}/validation_tables/{{cohort}}.tsv"
+    params:
+        stage="validation",
+        options={},
+
+
+use rule validation_tables as validation_figures with:
+    input:
+        VALIDATION_DATA.values(),
+        code(*PRESENTATION, "plots", "study/validation/catalogue.py", "study/validation/figures.py"),
+    output:
+        presented(validation_catalogue.ITEMS, "figure", VALIDATION, "Validation", "{cohort}"),
+    log:
+        f"{LOGS}/validation_figures/{{cohort}}.log",
+    benchmark:
+        f"{BENCHMARKS}/validation_figures/{{cohort}}.tsv"
+    params:
+        kind="figure",
+
+
+rule validation:
+    input:
+        expand(rules.validation_tables.output + rules.validation_figures.output, cohort=VALIDATED),
