@@ -1,4 +1,4 @@
-"""The slides' simulation study: batches of replicates for each scenario, their summaries, tables and figures."""
+# The slides' simulation study: batches of replicates for each scenario, their summaries, tables and figures.
 
 from dynrisk.study.simulation import catalogue as simulation_catalogue
 
@@ -10,9 +10,7 @@ BATCH_NAMES = simulation_catalogue.batch_names(settings["replicates"], STUDY["ba
 BATCHES = {name: [f"{SIMULATION}/batches/{name}/{batch}.npz" for batch in BATCH_NAMES] for name in SCENARIOS}
 SIMULATION_DATA = {part: summaries(SIMULATION, names) for part, names in simulation_catalogue.SUMMARIES.items()}
 # Each subject's own row is for readers: the figures need only the quantiles.
-SHOWN_SIMULATION_DATA = [
-    path for part in SIMULATION_DATA.values() for name, path in part.items() if name != "subjects"
-]
+SHOWN_SIMULATION_DATA = [path for part in SIMULATION_DATA.values() for name, path in part.items() if name != "subjects"]
 SIMULATOR = (*ENGINE, "landmark", "simulation/cohorts.py", "simulation/scenarios.py")
 CHAPTERS["simulation"] = [chapter("simulation", "simulation", simulation_catalogue.SOURCE)]
 

@@ -28,7 +28,7 @@ class Cell:
         raise NotImplementedError
 
     def risk_draws(self, columns: np.ndarray, redrawn: np.ndarray) -> np.ndarray:
-        """Shape (patients, causes, draws), from the columns less `centre` under each draw (draws, columns, patients)."""
+        """Shape (patients, causes, draws). `redrawn` is the columns less `centre` (draws, columns, patients)."""
         raise NotImplementedError
 
     def reported(self) -> tuple[np.ndarray, np.ndarray]:
