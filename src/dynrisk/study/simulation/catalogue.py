@@ -3,7 +3,11 @@
 from dynrisk.study.items import Item
 
 TITLE = "The simulation study"
-INTRODUCTION = "Joint and landmark models are fitted to replicates from a known joint model, and judged against the true risks of one validation set. The slides never printed their true values, so these are inferred from the authors' example data and calibrated to the slides' counts."
+INTRODUCTION = (
+    "Joint and landmark models are fitted to replicates from a known joint model, and judged against the true risks "
+    "of one validation set. The slides never printed their true values, so these are inferred from the authors' "
+    "example data and calibrated to the slides' counts."
+)
 SOURCE = "simulated data"
 SUMMARIES = {
     "summarise": ("scenarios", "summary", "differences", "subjects", "subject_boxes", "counts", "failures"),
@@ -33,7 +37,8 @@ ITEMS = (
         "table",
         "The slides' conclusions, and this run's",
         "Each is tested in every cell of recurrence, against the landmark model with the lowest MSEP there. It agrees "
-        "if it holds in three quarters of the cells, is undecided if Monte Carlo error could explain the shortfall, and "
+        "if it holds in three quarters of the cells, is undecided if Monte Carlo error could explain the "
+        "shortfall, and "
         "otherwise partly agrees in half. The slides print no true parameters, "
         "so a misspecification here may be stronger or weaker than theirs.",
         "Slides, discussion",
