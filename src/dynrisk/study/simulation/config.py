@@ -38,7 +38,7 @@ class Formulas(Settings):
     marker: str
     random: str = "~ 1"
     hazard: str | dict[str, str] = "~ 1"
-    association: Association | dict[str, Association] = Field(["value"])
+    association: Association | dict[str, Association] = Field(["value"], min_length=1)  # type: ignore[assignment]
 
 
 class Parameters(Settings):
