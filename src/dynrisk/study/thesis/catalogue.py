@@ -3,7 +3,12 @@
 from dynrisk.study.items import Item
 
 TITLE = "The thesis"
-INTRODUCTION = "Bayesian joint models that differ in how the marker drives the hazard are compared and averaged. They then plan the visits of two example patients, one changing and one stable, whom no fit has seen. In a real cohort these are the patients whose first ten values vary most and least; in the synthetic stand-in for Bio-SHiFT, which is not public, they are constructed."
+INTRODUCTION = (
+    "Bayesian joint models that differ in how the marker drives the hazard are compared and averaged. They then plan "
+    "the visits of two example patients, one changing and one stable, whom no fit has seen. In a real cohort these "
+    "are the patients whose first ten values vary most and least; in the synthetic stand-in for Bio-SHiFT, which is "
+    "not public, they are constructed."
+)
 SUMMARIES = {
     "describe": ("reading", "description", "cox", "trajectories", "generating"),
     "compare": ("estimates", "models", "comparison"),
@@ -23,29 +28,160 @@ _FORECASTS = (
 
 ITEMS = (
     Item("reading", "table", "What was read", "Every row that was read, excluded or flagged."),
-    Item("description", "table", "The cohort", "All patients, beside published counts where there are any.", "Thesis section 6"),
-    Item("cox", "table", "Cox models at baseline", "Cause-specific hazard ratios for the covariates and the first marker value, with 95% limits."),
-    Item("figure_1", "figure", "Marker trajectories by outcome", "Each thin line is a patient, of at most 500 in a panel. The thick line is a spline through all of that panel's values.", "Thesis Figure 1"),
-    Item("figure_2", "figure", "The joint model", "The first example patient under the standard model, given all visits: the hazard follows the marker's underlying path.", "Thesis Figure 2"),
-    Item("figure_3", "figure", "Planning a visit", "The first example patient under the standard model. The next visit must fall in the shaded window, which ends at the longest wait or where survival meets the limit.", "Thesis Figure 3"),
-    Item("convergence", "table", "Convergence and evidence", "The worst R-hat and effective size over all parameters. The log evidence is by bridge sampling, beside Laplace's value."),
-    Item("table_1", "table", "Comparison of the joint models", "cvDCL sums the leave-one-out log density of the outcome over those at risk. Higher is better for cvDCL and LPML, lower for DIC and WAIC. Brackets hold the standard error of the difference from the best model (*). ! marks a Pareto k above 0.7.", "Thesis Table 1"),
-    Item("table_2", "table", "Estimates of the standard model", "Posterior means and 95% HPD intervals. A total effect on the log hazard is gamma + alpha x beta. For synthetic data the generating values, from the thesis's Table 2 where it prints them, stand beside ours.", "Thesis Table 2"),
+    Item(
+        "description",
+        "table",
+        "The cohort",
+        "All patients, beside published counts where there are any.",
+        "Thesis section 6",
+    ),
+    Item(
+        "cox",
+        "table",
+        "Cox models at baseline",
+        "Cause-specific hazard ratios for the covariates and the first marker value, with 95% limits.",
+    ),
+    Item(
+        "figure_1",
+        "figure",
+        "Marker trajectories by outcome",
+        "Each thin line is a patient, of at most 500 in a panel. The thick line is a spline through all of that "
+        "panel's values.",
+        "Thesis Figure 1",
+    ),
+    Item(
+        "figure_2",
+        "figure",
+        "The joint model",
+        "The first example patient under the standard model, given all visits: the hazard follows the marker's "
+        "underlying path.",
+        "Thesis Figure 2",
+    ),
+    Item(
+        "figure_3",
+        "figure",
+        "Planning a visit",
+        "The first example patient under the standard model. The next visit must fall in the shaded window, "
+        "which ends at the longest wait or where survival meets the limit.",
+        "Thesis Figure 3",
+    ),
+    Item(
+        "convergence",
+        "table",
+        "Convergence and evidence",
+        "The worst R-hat and effective size over all parameters. The log evidence is by bridge sampling, beside "
+        "Laplace's value.",
+    ),
+    Item(
+        "table_1",
+        "table",
+        "Comparison of the joint models",
+        "cvDCL sums the leave-one-out log density of the outcome over those at risk. Higher is better for cvDCL "
+        "and LPML, lower for DIC and WAIC. Brackets hold the standard error of the difference from the best "
+        "model (*). ! marks a Pareto k above 0.7.",
+        "Thesis Table 1",
+    ),
+    Item(
+        "table_2",
+        "table",
+        "Estimates of the standard model",
+        "Posterior means and 95% HPD intervals. A total effect on the log hazard is gamma + alpha x beta. For "
+        "synthetic data the generating values, from the thesis's Table 2 where it prints them, stand beside ours.",
+        "Thesis Table 2",
+    ),
     Item("figure_4", "figure", "Predictions for the first example patient", _FORECASTS, "Thesis Figure 4"),
-    Item("table_3", "table", "cvDCL and model probabilities at the first example patient's visits", "The shortlisted models. The example patients are held out of every fit.", "Thesis Table 3"),
-    Item("table_4", "table", "The next visit of the first example patient", f"Five equal steps through the window, under the model with the best cvDCL and under the model average. {_GAINS}", "Thesis Table 4"),
-    Item("estimators", "figure", "Information gain by both estimators", "The first example patient under the standard model. Each thin line is one run of the thesis's nested scheme at a small budget."),
+    Item(
+        "table_3",
+        "table",
+        "cvDCL and model probabilities at the first example patient's visits",
+        "The shortlisted models. The example patients are held out of every fit.",
+        "Thesis Table 3",
+    ),
+    Item(
+        "table_4",
+        "table",
+        "The next visit of the first example patient",
+        "Five equal steps through the window, under the model with the best cvDCL and under the model average. "
+        f"{_GAINS}",
+        "Thesis Table 4",
+    ),
+    Item(
+        "estimators",
+        "figure",
+        "Information gain by both estimators",
+        "The first example patient under the standard model. Each thin line is one run of the thesis's nested "
+        "scheme at a small budget.",
+    ),
     Item("table_5", "table", "Two visits, planned at the first visit", _PAIRS, "Thesis Table 5"),
-    Item("table_6", "table", "Two visits, planned at the seventh visit (or the last, if there are fewer)", _PAIRS, "Thesis Table 6"),
-    Item("two_visits_averaged", "table", "Two visits under the model average", "The best pair at each of the first example patient's visits, beside that of the best single model."),
+    Item(
+        "table_6",
+        "table",
+        "Two visits, planned at the seventh visit (or the last, if there are fewer)",
+        _PAIRS,
+        "Thesis Table 6",
+    ),
+    Item(
+        "two_visits_averaged",
+        "table",
+        "Two visits under the model average",
+        "The best pair at each of the first example patient's visits, beside that of the best single model.",
+    ),
     Item("figure_5", "figure", "Predictions for the second example patient", _FORECASTS, "Thesis Figure 5"),
-    Item("table_7", "table", "Model probabilities at the second example patient's visits", "The shortlisted models.", "Thesis Table 7"),
-    Item("table_8", "table", "Two visits, planned at the other visits", f"Columns count the second visit's steps. {_PAIRS}", "Thesis Table 8"),
-    Item("hazard_ratios", "table", "Hazard ratios of the standard model", "Per unit and per SD, with 95% HPD limits on the log scale."),
-    Item("likelihood_ratios", "table", "Likelihood-ratio tests", "Each pair of nested models, refitted by maximum likelihood."),
-    Item("proportionality", "table", "Proportional hazards", "Score tests that a coefficient of the standard model changes with time."),
-    Item("residuals", "figure", "Marker residuals", "Each value less the patient's fitted path, over sigma, for at most 5,000 visits. Fitting each patient's path shrinks them, so their SD is below 1."),
-    Item("incidence", "figure", "Observed and fitted incidence", "The Aalen-Johansen estimate with 95% limits, and the standard model's mean risk from time 0."),
-    Item("baseline", "figure", "The baseline hazard", "At covariates and marker terms of zero, under the standard model, with a pointwise 95% band."),
-    Item("index", "table", "Index of the thesis's tables and figures", "Paths are within this cohort's folder. Tables also come as .md and .tex, and figures as .pdf."),
-)  # fmt: skip
+    Item(
+        "table_7",
+        "table",
+        "Model probabilities at the second example patient's visits",
+        "The shortlisted models.",
+        "Thesis Table 7",
+    ),
+    Item(
+        "table_8",
+        "table",
+        "Two visits, planned at the other visits",
+        f"Columns count the second visit's steps. {_PAIRS}",
+        "Thesis Table 8",
+    ),
+    Item(
+        "hazard_ratios",
+        "table",
+        "Hazard ratios of the standard model",
+        "Per unit and per SD, with 95% HPD limits on the log scale.",
+    ),
+    Item(
+        "likelihood_ratios",
+        "table",
+        "Likelihood-ratio tests",
+        "Each pair of nested models, refitted by maximum likelihood.",
+    ),
+    Item(
+        "proportionality",
+        "table",
+        "Proportional hazards",
+        "Score tests that a coefficient of the standard model changes with time.",
+    ),
+    Item(
+        "residuals",
+        "figure",
+        "Marker residuals",
+        "Each value less the patient's fitted path, over sigma, for at most 5,000 visits. Fitting each patient's "
+        "path shrinks them, so their SD is below 1.",
+    ),
+    Item(
+        "incidence",
+        "figure",
+        "Observed and fitted incidence",
+        "The Aalen-Johansen estimate with 95% limits, and the standard model's mean risk from time 0.",
+    ),
+    Item(
+        "baseline",
+        "figure",
+        "The baseline hazard",
+        "At covariates and marker terms of zero, under the standard model, with a pointwise 95% band.",
+    ),
+    Item(
+        "index",
+        "table",
+        "Index of the thesis's tables and figures",
+        "Paths are within this cohort's folder. Tables also come as .md and .tex, and figures as .pdf.",
+    ),
+)

@@ -13,7 +13,7 @@ from dynrisk.selection.criteria import compare
 
 
 def total_effects(posterior: Posterior) -> pd.DataFrame:
-    """For each covariate in both submodels, gamma + alpha x beta: its whole effect on the log hazard through `value`."""
+    """For each covariate in both submodels, its whole effect on the log hazard: gamma + alpha x beta."""
     draws, rows = posterior.parameters(), []
     for part, cause, term in draws.columns:
         if part == "hazard" and ("marker", "", term) in draws and ("association", cause, "value") in draws:

@@ -100,7 +100,7 @@ class Validation(Settings):
     random: str | None = None
     hazard: str | dict[str, str] | None = None
     association: Association = Field(["value", "slope"], min_length=1)
-    average: list[Association] = [["value"], ["value", "slope"], ["value", "area"]]
+    average: list[Association] = Field([["value"], ["value", "slope"], ["value", "area"]])
     folds: int = Field(5, ge=2)
 
 
@@ -122,7 +122,7 @@ class CohortSettings(Settings):
     times: list[NonNegativeFloat] | None = Field(None, min_length=1)
     max_wait: PositiveFloat
     validation: Validation | Literal[False] = Validation()
-    published: dict[str, float] = {}
+    published: dict[str, float] = Field({})
 
     @model_validator(mode="after")
     def _usable(self) -> Self:

@@ -71,5 +71,6 @@ def _noise(runs: pd.DataFrame) -> str:
     picks = nested.loc[nested.groupby("run").ekl.idxmax()].time.nunique()
     return (
         f"The nested scheme's standard error is {nested.ekl_se.mean():.3f} nats against our {ours.ekl_se.mean():.4f}. "
-        f"{(nested.ekl < 0).sum()} of its {len(nested)} values are negative, and its {nested.run.max()} runs pick {picks} different times."
+        f"{(nested.ekl < 0).sum()} of its {len(nested)} values are negative, and its {nested.run.max()} runs pick "
+        f"{picks} different times."
     )

@@ -43,9 +43,15 @@ def _weights(rows: pd.DataFrame) -> Table:
         for model, values in wide.get(name, pd.DataFrame()).items():
             shown[f"{label} {model}"] = [number(value, decimals) for value in values]
     leader, weight = wide["weight"].mean().idxmax(), wide["weight"]
-    finding = f"{leader} is the most probable model at {(weight.idxmax(axis=1) == leader).sum()} of {len(weight)} visits, with probability {weight[leader].min():.3f} to {weight[leader].max():.3f}."
+    finding = (
+        f"{leader} is the most probable model at {(weight.idxmax(axis=1) == leader).sum()} of {len(weight)} visits, "
+        f"with probability {weight[leader].min():.3f} to {weight[leader].max():.3f}."
+    )
     if "cvdcl" in wide:
-        finding += f" cvDCL picks the most probable model at {(wide['cvdcl'].idxmax(axis=1) == weight.idxmax(axis=1)).sum()} visits."
+        finding += (
+            f" cvDCL picks the most probable model at {(wide['cvdcl'].idxmax(axis=1) == weight.idxmax(axis=1)).sum()} "
+            "visits."
+        )
     return Table(rows, finding, shown)
 
 
@@ -101,5 +107,8 @@ def _pairs(rows: pd.DataFrame) -> Table:
         finding = _at_limit(rows[rows.best])
     else:
         shown, best = pd.DataFrame(lines[1:], columns=lines[0]), rows[rows.best].iloc[0]
-        finding = f"The best pair is ({best['first']:.2f}, {best['last']:.2f}), with {best.ekl:.3f} nats; the worst has {rows.ekl.min():.3f}."
+        finding = (
+            f"The best pair is ({best['first']:.2f}, {best['last']:.2f}), with {best.ekl:.3f} nats; the worst has "
+            f"{rows.ekl.min():.3f}."
+        )
     return Table(rows.drop(columns="cell"), finding, shown)

@@ -84,7 +84,8 @@ def _convergence(models: pd.DataFrame) -> Table:
     best = models.loc[models.log_evidence.idxmax()]
     return Table(
         models,
-        f"{state}. {best.model} has the most evidence, with probability {best.weight:.3f}. Laplace's value is off by {gap.min():.1f} to {gap.max():.1f}.",
+        f"{state}. {best.model} has the most evidence, with probability {best.weight:.3f}. Laplace's value is off "
+        f"by {gap.min():.1f} to {gap.max():.1f}.",
         shown,
     )
 
@@ -93,7 +94,8 @@ def _criteria(comparison: pd.DataFrame, models: pd.DataFrame) -> Table:
     rows = comparison.assign(
         row=[c if pd.isna(t) else f"cvDCL({t:g})" for c, t in zip(comparison.criterion, comparison.time)],
         cell=[
-            f"{r.value:.1f} {'*' if r.difference == 0 else f'({r.difference_se:.1f})'}{'!' * (r.pareto_k > _MOST_PARETO_K)}"
+            f"{r.value:.1f} "
+            f"{'*' if r.difference == 0 else f'({r.difference_se:.1f})'}{'!' * (r.pareto_k > _MOST_PARETO_K)}"
             for r in comparison.itertuples()
         ],
     )
@@ -113,7 +115,10 @@ def _estimates(estimates: pd.DataFrame, generating: pd.DataFrame) -> Table:
     terms = [re.sub(r"^(ns|bs)\((\w+),.*?\)(\[\d+\])", r"\1(\2)\3", term) for term in table.term]
     shown = table[["part", "cause"]].assign(term=terms, **{"mean (95% HPD)": with_limits(table, "estimate", 3)})
     marker, total = table[table.part == "association"].iloc[0], table[table.part == "total effect"].head(1)
-    finding = f"In {marker.model}, a unit of the marker's {marker.term} adds {marker.estimate:.2f} ({marker.lower:.2f} to {marker.upper:.2f}) to the log hazard of {marker.cause}."
+    finding = (
+        f"In {marker.model}, a unit of the marker's {marker.term} adds {marker.estimate:.2f} ({marker.lower:.2f} to "
+        f"{marker.upper:.2f}) to the log hazard of {marker.cause}."
+    )
     finding += "".join(
         f" The total effect of {term} is {cell}." for term, cell in zip(total.term, with_limits(total, "estimate", 3))
     )
@@ -122,7 +127,10 @@ def _estimates(estimates: pd.DataFrame, generating: pd.DataFrame) -> Table:
             generating.rename(columns={"estimate": "generating"}), how="left", on=["part", "cause", "term"]
         )
         shown["generating value"] = [number(v, 3) for v in table.generating]
-        finding += f" {table.generating.between(table.lower, table.upper).sum()} of {table.generating.count()} intervals hold the generating value."
+        finding += (
+            f" {table.generating.between(table.lower, table.upper).sum()} of {table.generating.count()} intervals "
+            "hold the generating value."
+        )
     return Table(table, finding, shown)
 
 
@@ -150,5 +158,8 @@ def _likelihood_ratios(table: pd.DataFrame) -> Table:
 
 def _proportionality(table: pd.DataFrame) -> Table:
     changing = table[table.p < 0.05]
-    finding = f"Terms whose coefficient changes with time at the 5% level: {_listed(changing.term + ' (' + changing.cause + ')')}."
+    finding = (
+        "Terms whose coefficient changes with time at the 5% level: "
+        f"{_listed(changing.term + ' (' + changing.cause + ')')}."
+    )
     return Table(table, finding, table.assign(z=[number(z, 2) for z in table.z], p=table.p.map(_p)))

@@ -51,7 +51,7 @@ def _sweeps(
 def run_trial(
     name: str, world: World, posteriors: Mapping[str, Posterior], n: int, settings: Mapping[str, Any]
 ) -> dict[str, pd.DataFrame]:
-    """The outcomes (truth, policy, setting, metric, value, mc_se) and the models. A whole sweep's rows have no setting."""
+    """The outcomes and the fitted models. A whole sweep's rows have no setting."""
     models = choose_model(posteriors, world.learning_cohort(settings["learning"]), settings["design"]["duration"])
     best, covariates = posteriors[models.model.iloc[0]], world.covariates(n, np.random.default_rng([world.seed, 3]))
     trial = ScheduleTrial(world.truth, best, n, covariates=covariates, seed=world.seed, **settings["design"])

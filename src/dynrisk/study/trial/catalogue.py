@@ -3,7 +3,11 @@
 from dynrisk.study.items import Item
 
 TITLE = "A trial of schedules"
-INTRODUCTION = "Do personalised schedules beat a fixed one? Models are fitted to one simulated cohort. New patients are then followed under each policy, with the same paths and event times, and planned again after each measurement. An alarm is raised when the predicted short-term risk passes a threshold."
+INTRODUCTION = (
+    "Do personalised schedules beat a fixed one? Models are fitted to one simulated cohort. New patients are then "
+    "followed under each policy, with the same paths and event times, and planned again after each measurement. An "
+    "alarm is raised when the predicted short-term risk passes a threshold."
+)
 SOURCE = "simulated patients (synthetic data)"
 SUMMARIES = ("outcomes", "models")
 POLICIES = {
@@ -15,8 +19,36 @@ POLICIES = {
 }
 
 ITEMS = (
-    Item("visits_and_events", "figure", "Visits against events caught", "Each point is one setting of a policy. Above, all visits until the event or the trial's end; below, only those up to the first alarm. Bars are one Monte Carlo standard error, most of which the policies share. The ring marks the reference schedule."),
-    Item("savings", "table", "Visits saved for the same share of events caught", "Against the reference fixed schedule, read from each policy's curve, with bootstrap standard errors. Negative means more visits. Blank means that the policy's settings do not span the reference's share of events."),
-    Item("outcomes", "table", "Outcomes of each policy", "The setting is the interval, the least event-free probability, or the cost of a visit in nats. Caught is the share of events after an alarm, and warning the mean time since the first. False alarms is the share of event-free patients with one. Gain is the paired difference in events caught from a fixed schedule with as many visits. Brackets hold Monte Carlo standard errors."),
-    Item("models", "table", "The trial's fitted models", "Fitted to one simulated cohort from each truth. The first, by summed cvDCL, raises the alarms and plans for every policy but the average."),
-)  # fmt: skip
+    Item(
+        "visits_and_events",
+        "figure",
+        "Visits against events caught",
+        "Each point is one setting of a policy. Above, all visits until the event or the trial's end; below, "
+        "only those up to the first alarm. Bars are one Monte Carlo standard error, most of which the policies "
+        "share. The ring marks the reference schedule.",
+    ),
+    Item(
+        "savings",
+        "table",
+        "Visits saved for the same share of events caught",
+        "Against the reference fixed schedule, read from each policy's curve, with bootstrap standard errors. "
+        "Negative means more visits. Blank means that the policy's settings do not span the reference's share of "
+        "events.",
+    ),
+    Item(
+        "outcomes",
+        "table",
+        "Outcomes of each policy",
+        "The setting is the interval, the least event-free probability, or the cost of a visit in nats. Caught "
+        "is the share of events after an alarm, and warning the mean time since the first. False alarms is the "
+        "share of event-free patients with one. Gain is the paired difference in events caught from a fixed "
+        "schedule with as many visits. Brackets hold Monte Carlo standard errors.",
+    ),
+    Item(
+        "models",
+        "table",
+        "The trial's fitted models",
+        "Fitted to one simulated cohort from each truth. The first, by summed cvDCL, raises the alarms and plans "
+        "for every policy but the average.",
+    ),
+)

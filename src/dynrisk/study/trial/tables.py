@@ -57,7 +57,8 @@ def _savings(outcomes: pd.DataFrame) -> Table:
             best = saved.loc[saved.value.idxmax()]
             verdict = "reaches" if best.value >= _HOPE else "misses"
             parts.append(
-                f"the best saving in {what} is {best.value:.0%} (SE {best.mc_se:.0%}, {best.policy}), which {verdict} the hoped-for {_HOPE:.0%}"
+                f"the best saving in {what} is {best.value:.0%} (SE {best.mc_se:.0%}, {best.policy}), which "
+                f"{verdict} the hoped-for {_HOPE:.0%}"
             )
         sentences.append(
             f"With {truth} ({size['patients']:,.0f} patients, {size['events']:.0f} events), {'; '.join(parts)}."
@@ -79,8 +80,10 @@ def _outcomes(rows: pd.DataFrame) -> Table:
     rates = rows[rows.metric == "visits_per_year"].pivot(index=["truth", "setting"], columns="policy", values="value")
     extra = (rates.best_model / rates.risk_limit - 1).dropna()
     finding = (
-        f"Against a fixed schedule with as many visits, {(gains.value > 2 * gains.mc_se).sum()} of {len(gains)} personalised "
-        f"settings catch more events and {(gains.value < -2 * gains.mc_se).sum()} fewer, beyond two standard errors. The thesis's "
+        f"Against a fixed schedule with as many visits, {(gains.value > 2 * gains.mc_se).sum()} of {len(gains)} "
+        "personalised "
+        f"settings catch more events and {(gains.value < -2 * gains.mc_se).sum()} fewer, beyond two standard "
+        "errors. The thesis's "
         f"rule spends {extra.min():.0%} to {extra.max():.0%} more visits than waiting until the risk limit."
     )
     return Table(rows, finding, shown.assign(setting=shown.setting.map("{:g}".format)))

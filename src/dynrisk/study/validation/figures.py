@@ -19,6 +19,7 @@ def make(data: Summaries) -> dict[str, Drawn]:
         ),
         "calibration": Drawn(
             plots.calibration(curves),
-            f"Groups whose limits hold the predicted risk: {', '.join(f'{model} {share:.0%}' for model, share in inside.items())}.",
+            "Groups whose limits hold the predicted risk: "
+            f"{', '.join(f'{model} {share:.0%}' for model, share in inside.items())}.",
         ),
     }
