@@ -17,6 +17,7 @@ include: "workflow/rules/simulation.smk"
 include: "workflow/rules/validation.smk"
 include: "workflow/rules/trial.smk"
 include: "workflow/rules/report.smk"
+include: "workflow/rules/messages.smk"
 
 
 rule all:

@@ -6,7 +6,7 @@ from dynrisk.errors import InputError
 from dynrisk.study.chapters import chapter
 from dynrisk.study.config import checked
 from dynrisk.study.items import summaries
-from dynrisk.study.workflow import ENGINE, PRESENTATION, SUMMARIES, code, pick
+from dynrisk.study.workflow import ENGINE, PRESENTATION, SUMMARIES, code, growing, pick
 
 try:
     settings = checked(config)
@@ -26,9 +26,12 @@ wildcard_constraints:
     truth=r"\w+",
 
 
-def growing(need):
-    """A job's megabytes or minutes, doubled at each retry."""
-    return lambda wildcards, attempt: need * 2 ** (attempt - 1)
+def megabytes(need):
+    return growing(need * settings["resource_factors"]["memory"])
+
+
+def minutes(need):
+    return growing(need * settings["resource_factors"]["time"])
 
 
 def presented(items, kind, folder, category, subcategory=None):

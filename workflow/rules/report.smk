@@ -22,8 +22,8 @@ rule report:
         CONDA
     threads: 1
     resources:
-        mem_mb=growing(500),
-        runtime=growing(2),
+        mem_mb=megabytes(1000),
+        runtime=minutes(2),
     params:
         chapters=REPORTED,
         settings=settings,
@@ -50,8 +50,8 @@ rule publish:
         CONDA
     threads: 1
     resources:
-        mem_mb=growing(500),
-        runtime=growing(2),
+        mem_mb=megabytes(1000),
+        runtime=minutes(2),
     params:
         results=lambda w, input: str(Path(input.page).parent),
         published=lambda w: PUBLISHED,
@@ -71,8 +71,8 @@ rule redraw:
         CONDA
     threads: 1
     resources:
-        mem_mb=growing(1000),
-        runtime=growing(5),
+        mem_mb=megabytes(1000),
+        runtime=minutes(5),
     params:
         redrawn=lambda w: f"{RESULTS}/redrawn",
     script:

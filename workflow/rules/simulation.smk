@@ -32,8 +32,8 @@ rule simulation_batch:
         CONDA
     threads: 1
     resources:
-        mem_mb=growing(1000),
-        runtime=lambda w: 5 + (int(w.last) - int(w.first)) // 5,
+        mem_mb=megabytes(1000),
+        runtime=minutes(5 + STUDY["batch_size"] // 5),
     params:
         protocol=PROTOCOL,
         scenario=lambda w: pick(SCENARIOS[w.scenario], "generating", "fitted", "intervals"),
@@ -56,8 +56,8 @@ rule simulation_summarise:
         CONDA
     threads: 1
     resources:
-        mem_mb=growing(1000),
-        runtime=growing(5),
+        mem_mb=megabytes(1000),
+        runtime=minutes(5),
     params:
         protocol=PROTOCOL,
         scenarios=SCENARIOS,
@@ -79,8 +79,8 @@ rule simulation_illustrate:
         CONDA
     threads: 1
     resources:
-        mem_mb=growing(1000),
-        runtime=growing(5),
+        mem_mb=megabytes(1000),
+        runtime=minutes(5),
     params:
         protocol=PROTOCOL,
         scenarios={name: pick(each, "generating", "fitted", "illustrate") for name, each in SCENARIOS.items()},
@@ -104,8 +104,8 @@ rule simulation_tables:
         CONDA
     threads: 1
     resources:
-        mem_mb=growing(500),
-        runtime=growing(2),
+        mem_mb=megabytes(1000),
+        runtime=minutes(2),
     params:
         stage="simulation",
         kind="table",

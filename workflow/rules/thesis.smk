@@ -29,8 +29,8 @@ rule thesis_describe:
         CONDA
     threads: 1
     resources:
-        mem_mb=growing(1000),
-        runtime=growing(5),
+        mem_mb=megabytes(1000),
+        runtime=minutes(5),
     params:
         source=lambda w: cohort_source(COHORTS[w.cohort]),
         hazard=lambda w: COHORTS[w.cohort]["hazard"],
@@ -51,8 +51,8 @@ rule thesis_fit:
         CONDA
     threads: 1
     resources:
-        mem_mb=growing(1000),
-        runtime=growing(30),
+        mem_mb=megabytes(1000),
+        runtime=minutes(10),
     params:
         source=lambda w: cohort_source(COHORTS[w.cohort]),
         formulas=lambda w: pick(COHORTS[w.cohort], "marker", "random", "hazard"),
@@ -79,8 +79,8 @@ rule thesis_compare:
         CONDA
     threads: 1
     resources:
-        mem_mb=growing(1000),
-        runtime=growing(30),
+        mem_mb=megabytes(1000),
+        runtime=minutes(10),
     params:
         source=lambda w: cohort_source(COHORTS[w.cohort]),
         times=lambda w: COHORTS[w.cohort].get("times"),
@@ -105,8 +105,8 @@ rule thesis_plan:
         CONDA
     threads: 1
     resources:
-        mem_mb=growing(1000),
-        runtime=growing(30),
+        mem_mb=megabytes(1000),
+        runtime=minutes(10),
     params:
         source=lambda w: cohort_source(COHORTS[w.cohort]),
         limits=lambda w: pick(COHORTS[w.cohort], "max_wait") | pick(settings["thesis"], "min_survival"),
@@ -131,8 +131,8 @@ rule thesis_check:
         CONDA
     threads: 1
     resources:
-        mem_mb=growing(1000),
-        runtime=growing(10),
+        mem_mb=megabytes(1000),
+        runtime=minutes(10),
     params:
         source=lambda w: cohort_source(COHORTS[w.cohort]),
         models=USED_MODELS,
@@ -155,8 +155,8 @@ rule thesis_tables:
         CONDA
     threads: 1
     resources:
-        mem_mb=growing(500),
-        runtime=growing(2),
+        mem_mb=megabytes(1000),
+        runtime=minutes(2),
     params:
         stage="thesis",
         kind="table",

@@ -34,8 +34,8 @@ rule trial_fit:
         CONDA
     threads: 1
     resources:
-        mem_mb=growing(1000),
-        runtime=growing(10),
+        mem_mb=megabytes(1000),
+        runtime=minutes(10),
     params:
         source=lambda w: cohort_source(trial_cohort(w)),
         learning=lambda w: TRUTHS[w.truth]["learning"],
@@ -64,8 +64,8 @@ rule trial_follow:
         CONDA
     threads: 1
     resources:
-        mem_mb=growing(1000),
-        runtime=growing(5 + settings["trial_patients"] // 100),
+        mem_mb=megabytes(1000),
+        runtime=minutes(5 + settings["trial_patients"] // 100),
     params:
         source=lambda w: cohort_source(trial_cohort(w)),
         settings=lambda w: TRUTHS[w.truth],
@@ -91,8 +91,8 @@ rule trial_summarise:
         CONDA
     threads: 1
     resources:
-        mem_mb=growing(500),
-        runtime=growing(2),
+        mem_mb=megabytes(1000),
+        runtime=minutes(2),
     script:
         "../scripts/trial_summarise.py"
 

@@ -24,8 +24,8 @@ rule validation_folds:
         CONDA
     threads: 2
     resources:
-        mem_mb=growing(1000),
-        runtime=growing(30),
+        mem_mb=megabytes(1000),
+        runtime=minutes(10),
     params:
         source=lambda w: cohort_source(COHORTS[w.cohort]),
         settings=lambda w: pick(COHORTS[w.cohort], "marker", "random", "hazard") | COHORTS[w.cohort]["validation"],

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, PositiveFloat, ValidationError, model_validator
 
 from dynrisk.errors import InputError
 from dynrisk.study.settings import Name, Settings
@@ -20,6 +20,13 @@ def chosen(defined: Mapping[str, Any], use: list[str] | None, key: str) -> dict[
     return {name: defined[name] for name in (defined if use is None else use)}
 
 
+class ResourceFactors(Settings):
+    """What every job's request to a cluster is multiplied by."""
+
+    memory: PositiveFloat = 1
+    time: PositiveFloat = 1
+
+
 class Config(Settings):
     """See config.yaml for what each key means."""
 
@@ -28,6 +35,7 @@ class Config(Settings):
     stages: list[Literal["thesis", "validation", "simulation", "trial"]] = Field(min_length=1)
     replicates: int = Field(ge=2, le=100_000)
     trial_patients: int = Field(ge=20, le=100_000)
+    resource_factors: ResourceFactors = ResourceFactors()
     use_cohorts: list[Name] | None = None
     cohorts: dict[Name, CohortSettings]
     thesis: Thesis
@@ -48,16 +56,18 @@ class Config(Settings):
         return self
 
 
+def _fault(error: Mapping[str, Any]) -> str:
+    what = "unknown key" if error["type"] == "extra_forbidden" else error["msg"].removeprefix("Value error, ")
+    return f"{'.'.join(map(str, error['loc'])) or 'config'}: {what}"
+
+
 def checked(config: Mapping[str, Any]) -> dict[str, Any]:
     """The configuration as plain values with its defaults filled in, holding only the chosen cohorts and truths."""
     try:
         values = Config.model_validate(config).model_dump(mode="json", exclude_none=True)
     except ValidationError as error:
-        faults = (
-            f"  {'.'.join(map(str, e['loc'])) or 'config'}: {'unknown key' if e['type'] == 'extra_forbidden' else e['msg']}"
-            for e in error.errors()
-        )
-        raise InputError("The configuration cannot be used:\n" + "\n".join(faults)) from None
+        faults = "".join(f"\n  {_fault(each)}" for each in error.errors())
+        raise InputError(f"The configuration cannot be used:{faults}") from None
     trial, cohorts = values["trial"], chosen(values["cohorts"], values.get("use_cohorts"), "use_cohorts")
     truths = chosen(trial["truths"], trial.get("use_truths"), "trial.use_truths")
     values["cohorts"], trial["truths"] = cohorts, {name: t for name, t in truths.items() if t["cohort"] in cohorts}

@@ -23,5 +23,7 @@ def start(snakemake: Any) -> None:
         print(f"{snakemake.rule}: {kind.__name__}: {error}", file=terminal, flush=True)
 
     sys.excepthook = report
-    os.environ["OMP_NUM_THREADS"] = str(snakemake.threads)
-    threadpool_limits(1, "blas")  # sums must not depend on the number of threads
+    os.environ["OMP_NUM_THREADS"] = str(snakemake.threads)  # read by our chains and folds, and by pyarrow
+    # Sums must not depend on the number of threads. The variables hold a BLAS that is loaded later, such as SciPy's.
+    os.environ.update(OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
+    threadpool_limits(1, "blas")

@@ -1,6 +1,7 @@
 """What the rules ask of the library while Snakemake plans the jobs."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,11 @@ def code(*parts: str) -> list[str]:
 def pick(settings: Mapping[str, Any], *keys: str) -> dict[str, Any]:
     """A rule's slice of the configuration. A change to any other key does not rerun it."""
     return {key: settings[key] for key in keys if key in settings}
+
+
+def growing(need: float) -> Callable[[Any, int], int]:
+    """A job's megabytes or minutes, doubled at each retry."""
+    return lambda wildcards, attempt: math.ceil(need * 2 ** (attempt - 1))
 
 
 def cohort_source(cohort: Mapping[str, Any]) -> dict[str, Any]:
