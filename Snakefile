@@ -1,4 +1,4 @@
-"""The dynrisk study. `snakemake` runs all of it; config.yaml says what that is."""
+# The dynrisk study. `snakemake` runs all of it; config.yaml says what that is.
 
 from snakemake.utils import min_version
 
@@ -17,10 +17,13 @@ include: "workflow/rules/simulation.smk"
 include: "workflow/rules/validation.smk"
 include: "workflow/rules/trial.smk"
 include: "workflow/rules/report.smk"
-include: "workflow/rules/messages.smk"
 
 
 rule all:
     default_target: True
     input:
         rules.report.output,
+        chapter_files(REPORTED, RESULTS),  # named here too, so that a deleted one is made again
+
+
+include: "workflow/rules/messages.smk"

@@ -1,4 +1,4 @@
-"""The checked configuration, and what the stages share."""
+# The checked configuration, and what the stages share.
 
 from snakemake.exceptions import WorkflowError
 
@@ -42,3 +42,15 @@ def presented(items, kind, folder, category, subcategory=None):
         labels = {"kind": kind, "title": item.title, "source": item.number or "-"}
         files += [report(shown, category=category, subcategory=subcategory, labels=labels), *others]
     return files
+
+
+def trial_cohort(wildcards):
+    return COHORTS[TRUTHS[wildcards.truth]["cohort"]]
+
+
+def trial_world(wildcards):
+    """What a truth is made of: its cohort, and the saved posterior unless it is the stand-in's own model."""
+    truth = TRUTHS[wildcards.truth]
+    saved = expand(rules.thesis_fit.output, cohort=truth["cohort"], model=truth.get("model", []))
+    makers = code("simulation/cohorts.py", "study/thesis/stand_in.py", "study/trial/worlds.py")
+    return {"cohort": cohort_inputs(trial_cohort(wildcards)) + makers, "saved": saved}

@@ -1,4 +1,4 @@
-"""One page with everything, the published copy, and its figures drawn again."""
+# One page with everything, the published copy, and its figures drawn again.
 
 from dynrisk.study.chapters import chapter_files
 

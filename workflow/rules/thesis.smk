@@ -1,4 +1,4 @@
-"""The thesis on each cohort: five posteriors, their comparison, the example patients' plans and checks of fit."""
+# The thesis on each cohort: five posteriors, their comparison, the example patients' plans and checks of fit.
 
 from dynrisk.study.thesis import catalogue as thesis_catalogue
 from dynrisk.study.workflow import cohort_inputs, cohort_label, cohort_source, time_unit

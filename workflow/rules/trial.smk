@@ -1,4 +1,4 @@
-"""The simulated trial of schedules: for each truth, models fitted to one cohort, then new patients under each policy."""
+# The simulated trial of schedules: models fitted to one cohort of each truth, then new patients by policy.
 
 from dynrisk.study.trial import catalogue as trial_catalogue
 
@@ -7,18 +7,6 @@ TRIAL = f"{RESULTS}/schedule_trial"
 TRIAL_DATA = summaries(TRIAL, trial_catalogue.SUMMARIES)
 TRIAL_POSTERIORS = [f"{TRIAL}/models/{{truth}}/{model}.dynrisk" for model in settings["trial"]["models"]]
 CHAPTERS["trial"] = [chapter("trial", "schedule_trial", trial_catalogue.SOURCE)] if TRUTHS else []
-
-
-def trial_cohort(wildcards):
-    return COHORTS[TRUTHS[wildcards.truth]["cohort"]]
-
-
-def trial_world(wildcards):
-    """What a truth is made of: its cohort, and the saved posterior unless it is the stand-in's own model."""
-    truth = TRUTHS[wildcards.truth]
-    saved = expand(rules.thesis_fit.output, cohort=truth["cohort"], model=truth.get("model", []))
-    makers = code("simulation/cohorts.py", "study/thesis/stand_in.py", "study/trial/worlds.py")
-    return {"cohort": cohort_inputs(trial_cohort(wildcards)) + makers, "saved": saved}
 
 
 rule trial_fit:
@@ -65,7 +53,7 @@ rule trial_follow:
     threads: 1
     resources:
         mem_mb=megabytes(1000),
-        runtime=minutes(5 + settings["trial_patients"] // 100),
+        runtime=minutes(5 + settings["trial_patients"] // 50),
     params:
         source=lambda w: cohort_source(trial_cohort(w)),
         settings=lambda w: TRUTHS[w.truth],

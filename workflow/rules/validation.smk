@@ -1,4 +1,4 @@
-"""Cross-validation of the joint, averaged and landmark models on each cohort."""
+# Cross-validation of the joint, averaged and landmark models on each cohort.
 
 from dynrisk.study.validation import catalogue as validation_catalogue
 
@@ -25,7 +25,7 @@ rule validation_folds:
     threads: 2
     resources:
         mem_mb=megabytes(1000),
-        runtime=minutes(10),
+        runtime=minutes(20),
     params:
         source=lambda w: cohort_source(COHORTS[w.cohort]),
         settings=lambda w: pick(COHORTS[w.cohort], "marker", "random", "hazard") | COHORTS[w.cohort]["validation"],

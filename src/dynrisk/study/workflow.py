@@ -11,14 +11,21 @@ ENGINE = ("errors.py", "runtime.py", "storage.py", "data", "kernels", "mixed", "
 """What every fit of a joint model depends on."""
 SUMMARIES = ("text.py", "study/files.py")
 """What writes and reads summaries."""
-PRESENTATION = (*SUMMARIES, "study/items.py", "study/markup.py", "study/present.py")
+PRESENTATION = (*SUMMARIES, "study/chapters.py", "study/items.py", "study/markup.py", "study/present.py")
 """What writes tables and figures."""
+_OWN_KERNELS = {"landmark": ("best_paths.py", "product_limit.py"), "scheduling": ("information.py",)}
+"""Kernels that one subpackage alone calls. They count as its code, so an edit to them refits no joint model."""
 
 
 def code(*parts: str) -> list[str]:
     """The source files of modules and subpackages. As a rule's input, they make an edit rerun it."""
-    paths = [_PACKAGE / part for part in parts]
-    return sorted({str(file) for path in paths for file in (path.glob("*.py") if path.is_dir() else [path])})
+    return sorted({str(file) for part in parts for file in _files(part)})
+
+
+def _files(part: str) -> set[Path]:
+    path = _PACKAGE / part
+    own = {name: {_PACKAGE / "kernels" / file for file in files} for name, files in _OWN_KERNELS.items()}
+    return set(path.glob("*.py")).difference(*own.values()) | own.get(part, set()) if path.is_dir() else {path}
 
 
 def pick(settings: Mapping[str, Any], *keys: str) -> dict[str, Any]:
