@@ -6,6 +6,7 @@ seed: 1
 stages: [thesis, simulation, validation, trial]  # what the default target and the report hold
 replicates: 50  # of each simulation scenario; the slides have 500
 trial_patients: 200  # under each truth of the trial; the full size is 2000
+resource_factors: {memory: 1, time: 1}  # multiply what each job asks of a cluster; raise them for a large cohort
 
 use_cohorts: null  # a list of names from `cohorts`; null takes all
 
@@ -75,7 +76,7 @@ cohorts:
         - id: "23"
           covariates: {age_c: -19, female: 0}
           times: [0, 0.18, 0.41, 0.58, 0.79, 1.14, 1.42, 1.66, 1.89, 2.15]
-          values: [6.3, 5.9, 5.4, 5.1, 4.9, 4.7, 5.7, 6.6, 7.5, 8.3]
+          values: [6.5, 6.3, 6.0, 5.8, 5.7, 5.6, 6.2, 6.7, 7.1, 7.4]
         - id: "19"
           covariates: {age_c: 0, female: 0}
           times: [0, 0.18, 0.41, 0.77, 1.26, 1.51, 1.79, 2.0, 2.34, 2.59]

@@ -7,9 +7,11 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_
 from dynrisk.joint.model import JointModel
 from dynrisk.joint.priors import Priors
 from dynrisk.study.settings import Name, Settings
+from dynrisk.study.thesis.stand_in import generating_model
 
 Association = list[Literal["value", "slope", "area"]]
 Status = str | int | float | bool
+Quantity = Literal["patients", "visits", "events", "median follow-up", "longest follow-up", "median visits per patient"]
 Pair = tuple[PositiveFloat, PositiveFloat]
 
 
@@ -60,7 +62,7 @@ class Example(Settings):
     """A constructed patient."""
 
     id: str
-    covariates: dict[str, float]
+    covariates: dict[Literal["age_c", "female"], float] = Field(min_length=2)
     times: list[NonNegativeFloat] = Field(min_length=1)
     values: list[float]
 
@@ -88,6 +90,11 @@ class StandIn(Settings):
     log_baseline: float
     examples: tuple[Example, Example]
     seed: int = Field(ge=0)
+
+    @model_validator(mode="after")
+    def _coefficients_match_the_formulas(self) -> Self:
+        generating_model(self.model_dump())
+        return self
 
 
 class Validation(Settings):
@@ -122,7 +129,7 @@ class CohortSettings(Settings):
     times: list[NonNegativeFloat] | None = Field(None, min_length=1)
     max_wait: PositiveFloat
     validation: Validation | Literal[False] = Validation()
-    published: dict[str, float] = Field({})
+    published: dict[Quantity, float] = Field({})
 
     @model_validator(mode="after")
     def _usable(self) -> Self:
