@@ -12,6 +12,10 @@ _LATEX = {
     **{"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "*": "{*}"},
     **{"≤": r"$\le$", "≥": r"$\ge$", "\N{MINUS SIGN}": "$-$"},
 }
+# What pdflatex sets as it is: the Latin letters of Europe bar a few, dashes and quotation marks.
+_SETTABLE = re.compile(
+    r"(?![\u0126\u0127\u0138\u013f\u0140\u0149\u0166\u0167])[ -\u017e\u2013\u2014\u2018\u2019\u201c\u201d]"
+)
 _LONG_TEXT = 28  # characters, above which a LaTeX column wraps
 _PAGE = 95  # characters across a page in a small font
 _NUMBER = re.compile(r"[-+<]?[\d.,]*\d.{0,24}|")
@@ -29,8 +33,10 @@ def markdown_text(text: object) -> str:
 
 def latex_text(text: object) -> str:
     """Text that LaTeX shows as it is. Letters that pdflatex lacks are given by name."""
-    known = (c if ord(c) < 256 or c in _LATEX else f"({unicodedata.name(c, '?').lower()})" for c in one_line(text))
-    return "".join(_LATEX.get(c, c) for c in "".join(known))
+    letters = unicodedata.normalize("NFC", one_line(text))
+    known = (c if _SETTABLE.match(c) or c in _LATEX else f"({unicodedata.name(c, '?').lower()})" for c in letters)
+    escaped = "".join(_LATEX.get(c, c) for c in "".join(known))
+    return re.sub(r"([-,`'!?])(?=\1|`)", r"\1{}", escaped)  # TeX would join these pairs into one sign
 
 
 def numeric_columns(cells: pd.DataFrame) -> list[bool]:
