@@ -12,6 +12,7 @@ from dynrisk.kernels.likelihood import log_likelihood
 from dynrisk.kernels.patient import Blocks, Index
 
 _MOST_NODES = 20_000  # in one patient's grid
+_SUDDEN = 5  # after a change of this many tolerances, two rules may agree by accident, so a third is asked
 _NEXT_COUNT = np.zeros(NODE_COUNTS[-1] + 1, dtype=np.int64)
 _NEXT_COUNT[list(NODE_COUNTS[:-1])] = NODE_COUNTS[1:]
 
@@ -64,14 +65,15 @@ class Batch:
 
         current = trial(counts)
         for axis in range(counts.shape[1]):
-            unsettled = np.ones(self.size, dtype=bool)
+            unsettled, more, change = np.ones(self.size, dtype=bool), counts.copy(), np.zeros(self.size)
             while unsettled.any():
-                more = counts * unsettled[:, None]
                 more[:, axis] = _NEXT_COUNT[more[:, axis]]
                 unsettled &= (more[:, axis] > 0) & (more.prod(axis=1) <= _MOST_NODES)
                 finer = trial(more * unsettled[:, None])
-                unsettled &= (np.abs(finer - current) > tolerance).any(axis=1)
-                counts[unsettled], current[unsettled] = more[unsettled], finer[unsettled]
+                doubtful, change = change > _SUDDEN * tolerance, np.abs(finer - current).max(axis=1)
+                better = unsettled & (change > tolerance)
+                counts[better], current[better] = more[better], finer[better]
+                unsettled &= better | doubtful
         # A block costs as much as its hardest patient, so like goes with like.
         order = np.lexsort(counts.T)
         own_nodes = len(self.blocks.paths) > 1 or self.size <= WIDTH

@@ -66,7 +66,7 @@ def expected_incidence(
     integrator: ndarray,
     out: ndarray,
 ) -> None:
-    """P(cause, panel | visits, no event by the landmark, theta), into zeros `out` (blocks, draws, panels, causes, WIDTH).
+    """P(cause, panel | visits, no event so far, theta), into zeros `out` (blocks, draws, panels, causes, WIDTH).
 
     With one node on each axis this is the conditional estimator: the incidence at the random effects' mode.
     """
@@ -118,9 +118,8 @@ def draw_particles(
             peak, _ = set_marker(data, block, index, thetas[draw], m, it)
             set_hazards(data, block, index, thetas[draw], m, it)
             find_mode(it, n, 1e-6)
-            for d in range(
-                q
-            ):  # The spread given the visits alone is wider than the target's, which bounds the weights.
+            # The spread given the visits alone is wider than the target's, which bounds the weights.
+            for d in range(q):
                 for e in range(q):
                     it.axes[d, e] = it.prior_root[d, e]
             peak += align_axes(it, n, n_all)

@@ -55,7 +55,7 @@ class Integral(NamedTuple):
     terms: ndarray  # scratch (J)
     rule: ndarray  # plain floats: each lane's nodes and weights (2, q, nodes, WIDTH)
     size: ndarray  # plain integers: the most nodes that any lane has on each axis (q)
-    index: ndarray  # plain integers: the current node on each axis (q)
+    position: ndarray  # plain integers: the current node on each axis (q)
 
 
 @allocator
@@ -191,7 +191,7 @@ def start_grid(it: Integral, n_all: int) -> None:
     """Tabulate exp(z along): on a product grid the hazards factorise by axis, so few exponentials are needed."""
     nodes = as_lanes(it.rule)[0]
     for d in range(len(it.size)):
-        it.index[d] = it.size[d] - 1
+        it.position[d] = it.size[d] - 1
         for m in range(it.size[d]):
             for j in range(n_all):
                 it.factor[d, m, j] = exp(nodes[d, m] * it.along[d, j])
@@ -203,14 +203,14 @@ def next_node(it: Integral, n_all: int) -> Lanes:
     q, rule = len(it.size), as_lanes(it.rule)
     changed = q - 1
     for d in range(q):
-        it.index[d] += 1
-        if it.index[d] < it.size[d]:
+        it.position[d] += 1
+        if it.position[d] < it.size[d]:
             changed = d
             break
-        it.index[d] = 0
+        it.position[d] = 0
     weight = 1.0
     for d in range(q - 1, -1, -1):
-        m = it.index[d]
+        m = it.position[d]
         weight *= rule[1, d, m]
         if d <= changed:
             it.z[d] = rule[0, d, m]

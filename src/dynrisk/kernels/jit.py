@@ -10,6 +10,10 @@ from filelock import FileLock
 from llvmlite import binding
 from platformdirs import user_cache_dir
 
+# numba's type stubs leave out the settings and options used here.
+_config: Any = numba.config
+_njit: Any = numba.njit
+
 
 def _cache_folder() -> Path:
     """One folder for each version of the kernels and each kind of processor.
@@ -19,7 +23,7 @@ def _cache_folder() -> Path:
     sources = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
     target = f"{numba.__version__} {binding.get_host_cpu_name()} {binding.get_host_cpu_features().flatten()}"
     digest = hashlib.sha256(b"".join([*sources, target.encode()])).hexdigest()[:16]
-    return Path(numba.config.CACHE_DIR or user_cache_dir("dynrisk")) / digest
+    return Path(_config.CACHE_DIR or user_cache_dir("dynrisk")) / digest
 
 
 _CACHE = _cache_folder()
@@ -28,11 +32,11 @@ _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile, on first use, a function that Python calls. It releases the GIL and starts no threads."""
-    users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_CACHE)
+    users_folder, _config.CACHE_DIR = _config.CACHE_DIR, str(_CACHE)
     try:
-        dispatcher = numba.njit(function, cache=True, nogil=True, **_OPTIONS)
+        dispatcher = _njit(function, cache=True, nogil=True, **_OPTIONS)
     finally:
-        numba.config.CACHE_DIR = users_folder
+        _config.CACHE_DIR = users_folder
     compile_or_load = dispatcher.compile
 
     def one_process_at_a_time(signature: Any) -> Any:
@@ -46,9 +50,9 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 def helper(function: Callable[..., Any]) -> Any:
     """Compile a function that only kernels call and that allocates nothing, so it counts no references."""
-    return numba.njit(function, _nrt=False, no_cpython_wrapper=True, **_OPTIONS)
+    return _njit(function, _nrt=False, no_cpython_wrapper=True, **_OPTIONS)
 
 
 def allocator(function: Callable[..., Any]) -> Any:
     """Compile a function that only kernels call and that returns new arrays."""
-    return numba.njit(function, no_cpython_wrapper=True, **_OPTIONS)
+    return _njit(function, no_cpython_wrapper=True, **_OPTIONS)

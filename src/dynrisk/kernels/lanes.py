@@ -70,7 +70,7 @@ def _define(function: Any, arity: int, emit: Callable[..., Any], result: Any = _
     def signature(*given: Any) -> Any:
         return result(*[_lanes] * arity) if _lanes in given else None
 
-    typer = {
+    typer: dict[int, Any] = {
         1: lambda a: signature(a),
         2: lambda a, b: signature(a, b),
         4: lambda a, b, c, d: signature(a, b, c, d),
@@ -143,8 +143,7 @@ _define(if_above, 4, _if_above)
 _define(any_above, 2, _any_above, types.boolean)
 
 
-@intrinsic
-def as_lanes(typing_context: Any, floats: Any) -> Any:
+def _as_lanes(typing_context: Any, floats: Any) -> Any:
     """View a C-ordered float array of shape (..., WIDTH) as an array of lanes of shape (...)."""
     if floats.layout != "C" or floats.dtype != types.float64:
         return None
@@ -168,6 +167,9 @@ def as_lanes(typing_context: Any, floats: Any) -> Any:
         return view._getvalue()
 
     return kind(floats), emit
+
+
+as_lanes: Any = intrinsic(_as_lanes)
 
 
 @allocator

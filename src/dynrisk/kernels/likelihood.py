@@ -23,12 +23,12 @@ from dynrisk.kernels.patient import Blocks, Index, Marker, new_marker, node_bloc
 
 
 class _Expected(NamedTuple):
-    """Posterior means. `count` is each term's events less its hazard: the derivative by its log hazard."""
+    """Posterior means. `excess` is each term's events less its hazard: the derivative by its log hazard."""
 
     u: ndarray  # E[u] (q)
     uu: ndarray  # E[u u'] (q, q)
-    count: ndarray  # E[count] (J)
-    count_u: ndarray  # E[count u] (q, J)
+    excess: ndarray  # E[excess] (J)
+    excess_u: ndarray  # E[excess u] (q, J)
     by_mean: ndarray  # the score of the path's mean (K)
     by_effect: ndarray  # and of its effect (K, q)
 
@@ -79,12 +79,12 @@ def log_likelihood(
 
 @helper
 def _sum_over_nodes(it: Integral, n: int, size: int, mean: _Expected, with_means: bool) -> Lanes:
-    """The quadrature's sum, and in `count` and `count_u` its sums of h and of h z."""
+    """The quadrature's sum, and in `excess` and `excess_u` its sums of h and of h z."""
     q = len(it.z)
     for j in range(n):
-        mean.count[j] = 0.0
+        mean.excess[j] = 0.0
         for d in range(q):
-            mean.count_u[d, j] = 0.0
+            mean.excess_u[d, j] = 0.0
     start_grid(it, n)
     at_mode, total = total_hazard(it.hazard[q], n), 0.0
     for _ in range(size):
@@ -93,11 +93,11 @@ def _sum_over_nodes(it: Integral, n: int, size: int, mean: _Expected, with_means
         total += weight
         if with_means:
             for j in range(n):
-                mean.count[j] += weight * it.hazard[0, j]
+                mean.excess[j] += weight * it.hazard[0, j]
             for d in range(q):
                 moment = weight * it.z[d]
                 for j in range(n):
-                    mean.count_u[d, j] += moment * it.hazard[0, j]
+                    mean.excess_u[d, j] += moment * it.hazard[0, j]
     return total
 
 
@@ -109,22 +109,24 @@ def _finish_means(it: Integral, n: int, total: Lanes, event: ndarray, mean: _Exp
     """
     q, scale = len(it.z), -1.0 / total
     for j in range(n):
-        mean.count[j] *= scale
+        mean.excess[j] *= scale
         for d in range(q):
-            it.vector[d] = mean.count_u[d, j] * scale
+            it.vector[d] = mean.excess_u[d, j] * scale
         for d in range(q):
-            mean.count_u[d, j] = mean.count[j] * it.mode[d] + dot(it.axes[:, d], it.vector, q)
+            mean.excess_u[d, j] = mean.excess[j] * it.mode[d] + dot(it.axes[:, d], it.vector, q)
     for d in range(q):
-        mean.u[d] = it.linear[d] + dot(it.loading[d], mean.count, n)
+        mean.u[d] = it.linear[d] + dot(it.loading[d], mean.excess, n)
     solve(it.prior_root, mean.u)
     for e in range(q):
         for d in range(q):
-            mean.uu[e, d] = (1.0 if d == e else 0.0) + it.linear[d] * mean.u[e] + dot(it.loading[d], mean.count_u[e], n)
+            mean.uu[e, d] = (
+                (1.0 if d == e else 0.0) + it.linear[d] * mean.u[e] + dot(it.loading[d], mean.excess_u[e], n)
+            )
         solve(it.prior_root, mean.uu[e])
     for cause in range(len(event)):
-        mean.count[n + cause] = event[cause]
+        mean.excess[n + cause] = event[cause]
         for d in range(q):
-            mean.count_u[d, n + cause] = event[cause] * mean.u[d]
+            mean.excess_u[d, n + cause] = event[cause] * mean.u[d]
 
 
 @helper
@@ -139,12 +141,12 @@ def _hazard_score(data: Blocks, block: int, index: Index, m: Marker, mean: _Expe
         spline = score[slots[n_covariates + n_links] :]
         for node in range(n_nodes):
             j = node * n_causes + cause
-            count = mean.count[j]
-            martingale += count
+            excess = mean.excess[j]
+            martingale += excess
             for b in range(baseline.shape[1]):
-                spline[b] += count * baseline[node, b]
+                spline[b] += excess * baseline[node, b]
             for k in range(n_basis):
-                mean.by_mean[k] = count * m.mean[k] + dot(m.effect[k], mean.count_u[:, j], q)
+                mean.by_mean[k] = excess * m.mean[k] + dot(m.effect[k], mean.excess_u[:, j], q)
             for a in range(n_links):
                 if slots[n_covariates + a] >= 0:
                     score[slots[n_covariates + a]] += dot(paths[node, a], mean.by_mean, n_basis)
@@ -158,14 +160,14 @@ def _marker_score(
     data: Blocks, block: int, index: Index, m: Marker, mean: _Expected, squares: Lanes, score: ndarray
 ) -> None:
     multipliers = as_lanes(data.multipliers)[block]
-    p, q, terms = len(index.fixed), len(index.random), len(mean.count)
+    p, q, terms = len(index.fixed), len(index.random), len(mean.excess)
     expected_squares = squares
     for k in range(len(m.mean)):
-        mean.by_mean[k] = m.residual[k] - dot(m.pull[k], mean.u, q) + dot(m.link[k], mean.count, terms)
+        mean.by_mean[k] = m.residual[k] - dot(m.pull[k], mean.u, q) + dot(m.link[k], mean.excess, terms)
         for d in range(q):
             from_visits = m.residual[k] * mean.u[d] - dot(m.pull[k], mean.uu[d], q)
             expected_squares -= m.effect[k, d] * (m.residual[k] * mean.u[d] + from_visits)
-            mean.by_effect[k, d] = from_visits + dot(m.link[k], mean.count_u[d], terms)
+            mean.by_effect[k, d] = from_visits + dot(m.link[k], mean.excess_u[d], terms)
     for e in range(p):
         score[e] += multipliers[e] * mean.by_mean[index.fixed[e]]
     score[p] += expected_squares - as_lanes(data.n_visits)[block]
