@@ -2,6 +2,7 @@
 
 import dataclasses
 import importlib
+import io
 import json
 import os
 import uuid
@@ -18,6 +19,7 @@ from dynrisk.errors import InputError
 
 FORMAT_VERSION = 1
 MOST_BYTES = 2**30
+_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 
 # The only classes that a file can name. Their names and fields are the format: changing one needs a new
 # FORMAT_VERSION and a migration in `load`.
@@ -83,8 +85,8 @@ def _decode(value: Any, archive: zipfile.ZipFile) -> Any:
             kind = getattr(importlib.import_module(f"dynrisk.{_HOMES[name]}"), name)
             return kind(**{key: _decode(item, archive) for key, item in fields.items()})
         case {"array": number}:
-            with archive.open(f"{number}.npy") as member:
-                return np.lib.format.read_array(member, allow_pickle=False)
+            # Read whole, as zipfile checks a member's checksum only at its end.
+            return np.lib.format.read_array(io.BytesIO(archive.read(f"{number}.npy")), allow_pickle=False)
         case {"dict": pairs}:
             return dict(_decode(pairs, archive))
         case {"tuple": items}:
@@ -112,12 +114,14 @@ def load(path: str | os.PathLike[str]) -> Any:
     """Open a model written by its `save` method, in this or any earlier release."""
     try:
         with zipfile.ZipFile(path) as archive:
+            if any(member.compress_type not in _METHODS for member in archive.infolist()):
+                raise ValueError("it is compressed in an unknown way")
             if sum(member.file_size for member in archive.infolist()) > MOST_BYTES:
                 raise ValueError(f"it unpacks to more than {MOST_BYTES:,} bytes")
             document = json.loads(archive.read("model.json"))
             version = document["version"]
             model = _decode(document["model"], archive) if version <= FORMAT_VERSION else None
-            if model is not None and not hasattr(model, "predict"):
+            if version <= FORMAT_VERSION and not hasattr(model, "predict"):
                 raise ValueError("it holds no fitted model")
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from None

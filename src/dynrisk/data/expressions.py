@@ -17,6 +17,7 @@ from dynrisk.errors import InputError, first_few
 Memory = dict[str, list]
 """What each learning call, such as `ns(year, df=2)`, took from the data at the fit."""
 
+_MOST_PARTS = 120  # room for a spline's 50 knots, and too few to exhaust Python's stack
 _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -38,12 +39,17 @@ def _function_name(call: ast.Call) -> str:
     return ast.unparse(call.func).removeprefix("np.")
 
 
+def _is_single(node: ast.expr) -> bool:
+    """Whether a list's item is one fixed value. Lists of columns or of lists could broadcast to any size."""
+    return not any(isinstance(part, ast.Name | ast.List | ast.Tuple) for part in ast.walk(node))
+
+
 def _operands(node: ast.expr, expression: str) -> list[ast.expr]:
     """A node's operands. This is the list of what a formula may contain."""
     match node:
         case ast.Name() | ast.Constant(value=int() | float() | str()):
             return []
-        case ast.List(elts=items) | ast.Tuple(elts=items):
+        case ast.List(elts=items) | ast.Tuple(elts=items) if all(map(_is_single, items)):
             return items
         case ast.UnaryOp(op=op) if type(op) in _OPERATORS:
             return [node.operand]
@@ -71,8 +77,10 @@ def _parse(expression: str) -> tuple[ast.expr, tuple[ast.expr, ...]]:
 
     try:
         nodes = [ast.parse(re.sub("`([^`]*)`", alias, expression).strip(), mode="eval").body]
-    except (SyntaxError, ValueError, RecursionError) as error:
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         raise InputError(f"Cannot read the formula term {expression!r}: {error}.") from None
+    if sum(isinstance(part, ast.expr) for part in ast.walk(nodes[0])) > _MOST_PARTS:
+        raise InputError(f"The formula term {expression!r:.80} has more than {_MOST_PARTS} parts.")
     for node in nodes:
         nodes.extend(_operands(node, expression))
         if isinstance(node, ast.Name):
@@ -87,9 +95,7 @@ def variables(expression: str) -> list[str]:
 
 def declared_categories(expression: str) -> set[str]:
     """The columns that an expression wraps in `C()`."""
-    calls = [
-        node for node in _parse(expression)[1] if isinstance(node, ast.Call) and _function_name(node) == "C"
-    ]
+    calls = [node for node in _parse(expression)[1] if isinstance(node, ast.Call) and _function_name(node) == "C"]
     return {argument.id for call in calls for argument in call.args[:1] if isinstance(argument, ast.Name)}
 
 
@@ -110,12 +116,16 @@ def _value(node: ast.expr, data: Mapping[str, Any], memory: Memory) -> Any:
             keywords = {str(k.arg): value for k, value in zip(node.keywords, values[len(node.args) :])}
             if name in PLAIN:
                 return PLAIN[name](*positional, **keywords)
+            if any(np.ndim(value) > 1 for value in values):
+                raise InputError(f"{name}() takes one column")
             return LEARNING[name](memory.setdefault(ast.unparse(node), []), *positional, **keywords)
     return values
 
 
 def _comparable(left: Any, right: Any) -> tuple[Any, Any]:
     """Refuse `sex == "woman"` where no such category exists, rather than give a column of zeros."""
+    if isinstance(right, pd.Categorical) and not isinstance(left, pd.Categorical):
+        return _comparable(right, left)[::-1]
     if not isinstance(left, pd.Categorical):
         return left, right
     matches = [level for level in left.categories if folded(level) == folded(right)]
@@ -138,7 +148,7 @@ def evaluate(expression: str, data: Mapping[str, Any], memory: Memory, ids: np.n
             result = np.asarray(result, dtype=float)
             result = result[:, None] if result.ndim == 1 else result
             bad, fault = ~np.isfinite(result).all(axis=1), "has no finite value"
-    except (TypeError, ValueError, AttributeError, OverflowError) as error:
+    except (TypeError, ValueError, AttributeError, OverflowError, IndexError) as error:
         raise InputError(f"Cannot compute the formula term {expression!r}: {error}.") from None
     if bad.any():
         values = "; ".join(f"{name} = {first_few(np.asarray(data[name])[bad])}" for name in names)

@@ -2,6 +2,7 @@
 
 import itertools
 import keyword
+import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ from dynrisk.errors import InputError
 
 MOST_CHARACTERS = 2000
 MOST_COLUMNS = 200
-_MOST_CROSSINGS = 12  # n `*` can make 2^n terms
+_MOST_PRODUCTS = 20_000  # of terms, before repeats are dropped: formulaic takes under a second for these
 
 Term = tuple[str, ...]
 """The expressions that a term multiplies; none for the intercept."""
@@ -24,10 +25,27 @@ Product = tuple[tuple[str, int], ...]
 """One column of each of some expressions, to be multiplied."""
 
 
+def _count_products(node: Any) -> int:
+    """A bound on the terms that a node of formulaic's syntax tree expands to. Refuses too many before they are made."""
+    if not hasattr(node, "operator"):
+        return 1
+    counts, symbol = [_count_products(argument) for argument in node.args], node.operator.symbol
+    if symbol in ("**", "^"):
+        power = str(node.args[1])
+        if not re.fullmatch("[1-9]", power):
+            raise InputError("a power of terms is a whole number from 1 to 9. For arithmetic, write I(x ** 0.5)")
+        count = counts[0] ** int(power)
+    else:
+        count = {":": math.prod(counts), "*": math.prod(counts) + sum(counts)}.get(symbol, sum(counts))
+    if count > _MOST_PRODUCTS:
+        raise InputError(f"it expands to more than {MOST_COLUMNS} columns")
+    return count
+
+
 @lru_cache(maxsize=256)
 def _parse(formula: str) -> tuple[tuple[Term, ...] | None, tuple[Term, ...]]:
     from formulaic import Formula
-    from formulaic.errors import FormulaicError
+    from formulaic.parser import DefaultFormulaParser
 
     def terms(side: Any) -> tuple[Term, ...]:
         return tuple(tuple(expression(f) for f in term.factors if f.expr != "1") for term in side)
@@ -37,10 +55,12 @@ def _parse(formula: str) -> tuple[tuple[Term, ...] | None, tuple[Term, ...]]:
         return f"`{factor.expr}`" if factor.eval_method.value == "lookup" and not plain else factor.expr
 
     try:
+        _count_products(DefaultFormulaParser().get_ast(formula))
         parsed: Any = Formula(formula)
         sides = (terms(parsed.lhs), terms(parsed.rhs)) if hasattr(parsed, "lhs") else (None, terms(parsed))
-    except (FormulaicError, SyntaxError, AttributeError, RecursionError) as error:
-        raise InputError(f"Cannot read the formula {formula!r}: {str(error).splitlines()[0]}") from None
+    except Exception as error:  # on text that is no formula, the parser raises many kinds beside its own
+        reason = str(error).partition("\n")[0]
+        raise InputError(f"Cannot read the formula {formula!r}: {reason}") from None
     for term in (*(sides[0] or ()), *sides[1]):
         for factor in term:
             variables(factor)
@@ -50,13 +70,6 @@ def _parse(formula: str) -> tuple[tuple[Term, ...] | None, tuple[Term, ...]]:
 def _checked(formula: str) -> tuple[tuple[Term, ...] | None, tuple[Term, ...]]:
     if not isinstance(formula, str) or len(formula) > MOST_CHARACTERS:
         raise InputError(f"A formula is text of at most {MOST_CHARACTERS} characters, not {formula!r:.80}.")
-    outside_calls = formula
-    while (shorter := re.sub(r"\w\([^()]*\)|\{[^{}]*\}|`[^`]*`", "x", outside_calls)) != outside_calls:
-        outside_calls = shorter
-    chains = re.findall(r"(?:\*\s*[\w.]+\s*){8}", outside_calls)
-    powers = re.findall(r"\)\s*(?:\*\*|\^)\s*(?:[4-9]|\d\d)", outside_calls)
-    if chains or powers or outside_calls.count("*") > 4 * _MOST_CROSSINGS:
-        raise InputError(f"The formula {formula!r} expands to more than {MOST_COLUMNS} columns.")
     return _parse(formula)
 
 
@@ -108,32 +121,22 @@ class Design:
                 )
                 if not isinstance(value, pd.Categorical):
                     width = value.shape[1]
-                    choices.append(
-                        [(factor, i, name if width == 1 else f"{name}[{i + 1}]") for i in range(width)]
-                    )
+                    choices.append([(factor, i, name if width == 1 else f"{name}[{i + 1}]") for i in range(width)])
                 elif rest in spanned:
-                    choices.append(
-                        [(factor, i, f"{name}[T.{v}]") for i, v in enumerate(value.categories) if i]
-                    )
+                    choices.append([(factor, i, f"{name}[T.{v}]") for i, v in enumerate(value.categories) if i])
                     if len(value.categories) < 2:
-                        raise InputError(
-                            f"{factor!r} has one category only, so its effect cannot be identified."
-                        )
+                        raise InputError(f"{factor!r} has one category only, so its effect cannot be identified.")
                 else:
                     choices.append([(factor, i, f"{name}[{v}]") for i, v in enumerate(value.categories)])
                     spanned.add(rest)
             spanned.add(frozenset(term))
             columns.extend(itertools.islice(itertools.product(*choices), MOST_COLUMNS + 1))
             if len(columns) > MOST_COLUMNS:
-                raise InputError(
-                    f"The term {':'.join(term)!r} takes the formula past {MOST_COLUMNS} columns."
-                )
+                raise InputError(f"The term {':'.join(term)!r} takes the formula past {MOST_COLUMNS} columns.")
         return cls(
             names=tuple(":".join(name for *_, name in parts) or "Intercept" for parts in columns),
             of_time=tuple(tuple((f, i) for f, i, _ in parts if time in variables(f)) for parts in columns),
-            of_covariates=tuple(
-                tuple((f, i) for f, i, _ in parts if time not in variables(f)) for parts in columns
-            ),
+            of_covariates=tuple(tuple((f, i) for f, i, _ in parts if time not in variables(f)) for parts in columns),
             memory=memory,
         )
 
@@ -142,9 +145,7 @@ class Design:
         """Baseline covariates, with no intercept: the baseline hazard takes its place."""
         terms = [(), *(term for term in right_side(formula) if term)]
         if any(time in variables(factor) for term in terms for factor in term):
-            raise InputError(
-                f"The hazard formula {formula!r} may hold baseline covariates only, not {time!r}."
-            )
+            raise InputError(f"The hazard formula {formula!r} may hold baseline covariates only, not {time!r}.")
         full = cls.learn(terms, data, time, ids)
         return cls(full.names[1:], full.of_time[1:], full.of_covariates[1:], full.memory)
 
@@ -161,9 +162,7 @@ def multiply(
     ids: np.ndarray | None = None,
 ) -> np.ndarray:
     """Evaluate products of expressions: shape (rows, products)."""
-    values = {
-        f: evaluate(f, data, memory, ids) for f in {factor for product in products for factor, _ in product}
-    }
+    values = {f: evaluate(f, data, memory, ids) for f in {factor for product in products for factor, _ in product}}
     result = np.ones((len(products), rows))
     for out, product in zip(result, products):
         for factor, i in product:

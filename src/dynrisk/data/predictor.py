@@ -41,9 +41,7 @@ class Estimate(NamedTuple):
         order = np.argsort(draws)
         mass = np.take_along_axis(np.broadcast_to(weights, draws.shape), order, -1).cumsum(axis=-1)
         places = np.stack([(mass < tail * mass[..., -1:]).sum(axis=-1) for tail in tails], axis=-1)
-        return cls(
-            value, *np.moveaxis(np.take_along_axis(draws, np.take_along_axis(order, places, -1), -1), -1, 0)
-        )
+        return cls(value, *np.moveaxis(np.take_along_axis(draws, np.take_along_axis(order, places, -1), -1), -1, 0))
 
 
 def check_interval(interval: float | None) -> None:
@@ -117,9 +115,7 @@ class Predictor:
         """Which times the model can speak of, with a warning if not all."""
         known = times <= self.follow_up * (1 + 1e-12)
         if not known.all():
-            warn(
-                f"The learning cohort's follow-up ends at {self.follow_up:.6g}; predictions past it are NaN."
-            )
+            warn(f"The learning cohort's follow-up ends at {self.follow_up:.6g}; predictions past it are NaN.")
         return known
 
     def save(self, path: str | os.PathLike[str]) -> None:

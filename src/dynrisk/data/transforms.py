@@ -27,11 +27,10 @@ def _knots(x: np.ndarray, count: int, knots: Any, bounds: Any) -> list[float]:
     if knots is None:
         shares = np.linspace(0, 1, whole_number(count, "the number of knots", 0, MOST_COLUMNS) + 2)[1:-1]
         knots = np.quantile(_learnt_from(x[(x >= lower) & (x <= upper)]), shares) if count else []
+    whole_number(np.size(knots), "the number of knots", 0, MOST_COLUMNS)
     result = np.array([lower, *np.sort(np.atleast_1d(knots)), upper], dtype=float)
     if not (np.diff(result) > 0).all():
-        raise InputError(
-            f"its knots {result.tolist()} must be distinct and inside the bounds. Lower df, or give knots"
-        )
+        raise InputError(f"its knots {result.tolist()} must be distinct and inside the bounds. Lower df, or give knots")
     return result.tolist()
 
 
@@ -76,18 +75,12 @@ def scale(memory: list, x: np.ndarray) -> np.ndarray:
 def categorical(memory: list, x: Any, levels: Sequence[object] | None = None) -> pd.Categorical:
     """`x` as categories; the first level is the reference."""
     if not memory:
-        seen = (
-            pd.Categorical(_learnt_from(x)).remove_unused_categories().categories
-            if levels is None
-            else levels
-        )
+        seen = pd.Categorical(_learnt_from(x)).remove_unused_categories().categories if levels is None else levels
         memory[:] = [label(level) for level in seen]
     text = labels(pd.Series(x))
     known = pd.Index([folded(level) for level in memory])
     if known.has_duplicates:
-        raise InputError(
-            f"its categories {first_few(memory, 12)} differ only in letter case. Spell each one way"
-        )
+        raise InputError(f"its categories {first_few(memory, 12)} differ only in letter case. Spell each one way")
     codes = known.get_indexer([folded(level) for level in text.categories])
     return pd.Categorical.from_codes(np.append(codes, -1)[text.codes], pd.Index(memory, dtype=object))
 
