@@ -1,4 +1,4 @@
-"""Running NUTS and judging its chains. nutpie and ArviZ take seconds to import, so they are imported only here, on use."""
+"""Running NUTS and judging its chains. nutpie and ArviZ take seconds to import, so that happens here, on use."""
 
 import itertools
 import warnings

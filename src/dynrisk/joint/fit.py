@@ -11,7 +11,7 @@ from dynrisk.data.histories import Histories
 from dynrisk.data.splines import b_splines
 from dynrisk.joint.model import JointModel
 from dynrisk.joint.prediction import JointPredictor
-from dynrisk.joint.search import approach, starting_point
+from dynrisk.joint.search import approach, floored_covariance, starting_point
 from dynrisk.joint.structure import Structure
 from dynrisk.kernels.batch import Batch
 from dynrisk.mixed.model import fit_mixed
@@ -20,6 +20,8 @@ from dynrisk.mixed.summary import quasi_normals, wald_summary
 from dynrisk.runtime import progress_bar
 
 _QUADRATURE_ERROR = 1e-5  # in each patient's log-likelihood, along each axis
+_ATTEMPTS = 3
+_FAR = 0.005  # a rise in the log-likelihood, for each patient, since the quadrature was chosen
 _RUNAWAY = 50.0  # a standard error this large, on the log hazard across a covariate's range, means no finite maximum
 
 
@@ -50,28 +52,45 @@ class Fit(JointPredictor):
         return self.theta + quasi_normals(n, len(self.theta), seed) @ self.root.T
 
 
-def _outer_product_root(scores: np.ndarray) -> np.ndarray:
+def _outer_product_root(scores: np.ndarray, covariance: np.ndarray, p: int) -> np.ndarray:
+    """A rough root of theta's covariance. L gets one patient's worth more, as its scores vanish where D is singular."""
     information = scores.T @ scores
-    return inverse_root(information + 1e-4 * np.diag(np.diag(information)))[0]
+    extra, rows = 1e-4 * np.diag(information), np.tril_indices(len(covariance))[0]
+    extra[p + 1 : p + 1 + len(rows)] += 1 / np.diag(covariance)[rows]
+    return inverse_root(information + np.diag(extra))[0]
 
 
 def fit_joint(model: JointModel, structure: Structure, histories: Histories, cohort: Cohort, progress: bool) -> Fit:
     """See `JointModel.fit`."""
-    theta = starting_point(structure, fit_mixed(structure.trajectory, histories, reml=False), cohort)
+    mixed = fit_mixed(structure.trajectory, histories, reml=False)
+    covariance = floored_covariance(mixed, histories)
+    theta = starting_point(structure, mixed, covariance, cohort)
     with progress_bar("Fitting", progress, unit=" likelihoods") as bar:
 
         def objective(batch: Batch, thetas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             bar.update(len(thetas))
             return batch.totals(thetas)
 
+        def rough_root(batch: Batch) -> np.ndarray:
+            return _outer_product_root(batch.scores(theta), covariance, len(structure.index.fixed))
+
         def improve(batch: Batch) -> np.ndarray:
-            theta[:] = climb(partial(objective, batch), theta, _outer_product_root(batch.scores(theta)), goal=1.0)
+            theta[:] = climb(partial(objective, batch), theta, rough_root(batch), goal=1.0)
             return theta
 
-        # With fewer than 3 nodes the score strays from the log-likelihood's derivative.
-        structure, batch = approach(structure, histories, cohort, improve, _QUADRATURE_ERROR, least=3)
-        best = maximise(partial(objective, batch), theta, _outer_product_root(batch.scores(theta)))
-    problem = _runaway(structure, histories, cohort, best.root) or best.problem
+        # In a small cohort the maximum can lie far from where the quadrature was chosen, so it is chosen again there.
+        for attempt in range(_ATTEMPTS):
+            move = (lambda _: theta) if attempt else improve
+            # With fewer than 3 nodes the score strays from the log-likelihood's derivative.
+            structure, batch = approach(structure, histories, cohort, move, _QUADRATURE_ERROR / 10**attempt, least=3)
+            before = batch.totals(theta)[0][0]
+            best = maximise(partial(objective, batch), theta, rough_root(batch))
+            runaway = _runaway(structure, histories, cohort, best.root)
+            settled = best.value - before < _FAR * len(cohort) and not best.problem
+            if settled or runaway or not np.isfinite(best.value):
+                break
+            theta[:] = best.point
+    problem = runaway or best.problem
     fit = Fit(model, structure, best.point, best.root, best.value, problem, histories.fingerprint(cohort))
     fit.warn_unless_converged()
     return fit

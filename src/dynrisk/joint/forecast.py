@@ -89,7 +89,7 @@ def particles(
     normals: np.ndarray,
     per_panel: int = _PANEL_NODES,
 ) -> Particles:
-    """One particle for each row of `normals`, which `thetas` share out equally and in order. All patients use the same."""
+    """One particle for each row of `normals`, which `thetas` share out equally and in order, for all patients."""
     each = len(normals) // len(thetas)
     normals = normals[: len(thetas) * each].reshape(len(thetas), each, -1)
     log_weight, path, incidence = structure.forecast(histories, edges, per_panel).particles(thetas, normals)

@@ -173,4 +173,6 @@ class JointModel:
             or np.shape(evaluate(factor, {time: end * np.linspace(0.01, 1, 100)}, memory)) != (100, 1)
         ):
             raise InputError(f"association_factor must be one function of {time!r} alone, not {factor!r}.")
-        return Structure(inputs, trajectory, causes, hazards, associations, knots, factor, memory)
+        return Structure(
+            inputs, trajectory, causes, hazards, associations, knots, factor, memory, max(9, len(knots) - 4)
+        )

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dynrisk.data.predictor import check_interval
 from dynrisk.joint.chains import arviz
 from dynrisk.joint.evidence import Evidence
 from dynrisk.joint.model import JointModel
@@ -74,6 +75,7 @@ class Posterior(JointPredictor):
     def summary(self, interval: float = 0.95) -> pd.DataFrame:
         """part, cause, term, estimate (the mean), se (the SD), lower and upper (HPD limits), ess, rhat."""
         self.warn_unless_converged()
+        check_interval(interval)
         draws = self.parameters().to_numpy()
         lower, upper = np.transpose([arviz().hdi(column, hdi_prob=interval) for column in draws.T])
         moments = {"estimate": draws.mean(axis=0), "se": draws.std(axis=0, ddof=1)}

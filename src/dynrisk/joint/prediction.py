@@ -28,7 +28,7 @@ class _Drawn(NamedTuple):
     """One model's values (patients, ...), with draws in a further axis and weights (patients, draws) if unequal."""
 
     value: np.ndarray
-    draws: np.ndarray | None = None
+    draws: np.ndarray = np.zeros(0)
     weights: np.ndarray | None = None
 
 
@@ -49,7 +49,7 @@ class Mixture(Predictor):
         self.warn_unless_converged()
         if landmark >= self.follow_up:
             raise InputError(
-                f"The landmark {landmark:g} is not before the end of the learning cohort's follow-up, {self.follow_up:.6g}."
+                f"The landmark {landmark:g} is not before the end of the model's follow-up, {self.follow_up:.6g}."
             )
         history = self.inputs.read(patient, landmark)
         if len(history) != 1:
@@ -77,8 +77,8 @@ class Mixture(Predictor):
         """See `predict`."""
         if estimator not in ("marginal", "conditional") or uncertainty not in ("parameters", "patient") or unknown:
             raise InputError(
-                "predict takes estimator='marginal' or 'conditional', uncertainty='parameters' or 'patient', and draws; "
-                f"not {estimator!r}, {uncertainty!r}{''.join(f', {name}=' for name in unknown)}."
+                "predict takes estimator='marginal' or 'conditional', uncertainty='parameters' or 'patient', "
+                f"and draws; not {estimator!r}, {uncertainty!r}{''.join(f', {name}=' for name in unknown)}."
             )
         draws, seed = whole_number(draws, "draws", 2, MOST_DRAWS), fixed_seed(seed)
 
@@ -120,8 +120,23 @@ class Mixture(Predictor):
         histories = self.inputs.read(patients, landmark)
         known = self.within_follow_up(np.maximum(times, landmark))
 
+        columns = np.full((3, len(histories), len(times)), np.nan)
+        if known.any():
+            columns[..., known] = self.marker_values(histories, landmark, times[known], interval, seed)
+        keys = {
+            "id": np.repeat(histories.ids, len(times)),
+            "marker": self.inputs.marker,
+            "time": np.tile(times, len(histories)),
+        }
+        return pd.DataFrame({**keys, **dict(zip(("value", "lower", "upper"), columns.reshape(3, -1)))})
+
+    def marker_values(
+        self, histories: Histories, landmark: float, times: np.ndarray, interval: float | None, seed: int
+    ) -> Estimate:
+        """`predict_marker` as arrays of shape (patients, times)."""
+
         def one_model(model: JointPredictor, group: Histories) -> _Drawn:
-            basis = model.structure.trajectory.basis(times[known])
+            basis = model.structure.trajectory.basis(times)
 
             def values(thetas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
                 normals = quasi_normals(_MARKER_PARTICLES, len(model.structure.index.random), seed)
@@ -135,17 +150,7 @@ class Mixture(Predictor):
                 drawn, weights = values(model.uncertain_thetas(DRAWS, seed))
             return _Drawn(mean, drawn, weights)
 
-        columns = np.full((3, len(histories), len(times)), np.nan)
-        if known.any():
-            columns[..., known] = self._mix(
-                one_model, histories, landmark, interval, _MARKER_PARTICLES * (len(times) + 4)
-            )
-        keys = {
-            "id": np.repeat(histories.ids, len(times)),
-            "marker": self.inputs.marker,
-            "time": np.tile(times, len(histories)),
-        }
-        return pd.DataFrame({**keys, **dict(zip(("value", "lower", "upper"), columns.reshape(3, -1)))})
+        return self._mix(one_model, histories, landmark, interval, _MARKER_PARTICLES * (len(times) + 4))
 
     def _mix(
         self,
@@ -171,8 +176,7 @@ class Mixture(Predictor):
             pooled, weights = np.concatenate([d.draws for d in drawn], axis=-1), None
             if len(drawn) > 1 or drawn[0].weights is not None:
                 own = [
-                    np.full(np.shape(d.draws)[-1], 1 / np.shape(d.draws)[-1]) if d.weights is None else d.weights
-                    for d in drawn
+                    np.full(d.draws.shape[-1], 1 / d.draws.shape[-1]) if d.weights is None else d.weights for d in drawn
                 ]
                 weights = np.hstack([share[:, None] * w for share, w in zip(shares.T, own)])
                 weights = np.expand_dims(weights, tuple(range(1, value.ndim)))
@@ -192,6 +196,11 @@ class JointPredictor(Mixture):
     structure: Structure
     theta: np.ndarray
     problem: str
+
+    def __post_init__(self) -> None:
+        # The kernels check no bounds, so a saved file's arrays must fit its terms.
+        if self.thetas(1).shape != (1, len(self.structure.labels)):
+            raise InputError("The parameters do not match the model's terms.")
 
     @property
     def members(self) -> Sequence["JointPredictor"]:

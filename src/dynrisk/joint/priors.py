@@ -14,8 +14,6 @@ from dynrisk.joint.baseline import level_trend_and_bends
 from dynrisk.joint.structure import Structure
 from dynrisk.kernels.batch import legendre
 from dynrisk.kernels.prior import PriorTerms
-from dynrisk.mixed.model import MixedFit
-from dynrisk.mixed.optimise import inverse_root
 
 _LOG_SIGMA_SD = 2.5
 _LKJ_SHAPE = 2.0
@@ -59,21 +57,11 @@ class Priors:
     def __post_init__(self) -> None:
         for name in ("marker_sd", "hazard_sd", "association_sd", "baseline_sd"):
             finite_number(getattr(self, name), name, positive=True)
+        if self.wishart_df is not None:
+            finite_number(self.wishart_df, "wishart_df", positive=True)
         for name, pair in (("smoothing", self.smoothing), ("error_variance", self.error_variance or (1, 1))):
             if len(finite_numbers(pair, name, positive=True)) != 2:
                 raise InputError(f"{name} is a shape and a rate, not {pair!r}.")
-
-
-def floored_covariance(mixed: MixedFit, histories: Histories) -> np.ndarray:
-    """The mixed model's D, which is often singular, with no variance below the least that the visits could detect."""
-    _, sigma, root = mixed.trajectory.split(mixed.theta)
-    z = mixed.trajectory.matrices(histories)[1]
-    to_effects = inverse_root(z.T @ z / len(histories))[0]
-    whitened = np.linalg.solve(to_effects, root)
-    values, vectors = np.linalg.eigh(whitened @ whitened.T)
-    standard_error_at_zero = sigma**2 * np.sqrt(2 / len(histories))
-    floored = to_effects @ vectors * np.sqrt(np.maximum(values, standard_error_at_zero))
-    return floored @ floored.T
 
 
 def _association_scales(
@@ -112,9 +100,7 @@ def _normal_rows(
         return block
 
     def standardiser(columns: np.ndarray) -> np.ndarray:
-        return (
-            np.linalg.qr(columns / np.sqrt(len(columns)), mode="r") if priors.standardise else np.eye(columns.shape[1])
-        )
+        return np.linalg.qr(columns / np.sqrt(len(columns))).R if priors.standardise else np.eye(columns.shape[1])
 
     x, y = structure.trajectory.matrices(histories)[0], histories.value
     rows = standardiser(x) / priors.marker_sd / (y.std() if priors.standardise else 1)

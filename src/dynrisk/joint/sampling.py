@@ -13,8 +13,8 @@ from dynrisk.joint.evidence import Evidence, bridge_sampling
 from dynrisk.joint.forecast import LIKELIHOOD_ERROR
 from dynrisk.joint.model import JointModel
 from dynrisk.joint.posterior import Posterior, diagnose
-from dynrisk.joint.priors import Priors, floored_covariance, prior_terms
-from dynrisk.joint.search import approach, starting_point
+from dynrisk.joint.priors import Priors, prior_terms
+from dynrisk.joint.search import approach, floored_covariance, starting_point
 from dynrisk.joint.structure import Structure
 from dynrisk.kernels.batch import Batch
 from dynrisk.kernels.prior import PriorTerms, add_log_prior, to_thetas
@@ -64,7 +64,7 @@ def posterior_mode(
     mixed = fit_mixed(structure.trajectory, histories, reml=False)
     beta, covariance = structure.trajectory.split(mixed.theta)[0], floored_covariance(mixed, histories)
     prior = prior_terms(priors, structure, histories, cohort, beta, covariance)
-    x, of_d = starting_point(structure, mixed, cohort), slice(len(beta) + 1, len(mixed.theta))
+    x, of_d = starting_point(structure, mixed, covariance, cohort), slice(len(beta) + 1, len(mixed.theta))
     x[of_d] = _coordinates(covariance)
     bends = np.vstack(list(prior.bends))
 
@@ -136,7 +136,8 @@ def sample_joint(
                 root @ np.linalg.cholesky(np.cov(flat.T) + 0.01 * np.eye(size)),
             )
     laplace = mode.value + size / 2 * np.log(2 * np.pi) + np.linalg.slogdet(mode.root)[1]
-    evidence = Evidence(*bridge_sampling(lambda points: target(points)[0], xs, run.values, rng), float(laplace))
+    with np.errstate(all="ignore"):  # a proposal where the density overflows gets no weight
+        evidence = Evidence(*bridge_sampling(lambda points: target(points)[0], xs, run.values, rng), float(laplace))
     posterior = Posterior(
         model, structure, priors, thetas, run.diverging, ess, rhat, evidence, histories.fingerprint(cohort)
     )

@@ -7,19 +7,35 @@ import numpy as np
 
 from dynrisk.data.cohort import Cohort
 from dynrisk.data.histories import Histories
-from dynrisk.joint.structure import Structure
+from dynrisk.joint.structure import MOST_TIME_NODES, Structure
 from dynrisk.kernels.batch import Batch
 from dynrisk.mixed.model import MixedFit
+from dynrisk.mixed.optimise import inverse_root
 
 _TIME_ERROR = 5e-5  # in the mean log-likelihood of a patient
-_MOST_TIME_NODES = 100
 _PROBED_PATIENTS = 2000
 
 
-def starting_point(structure: Structure, mixed: MixedFit, cohort: Cohort) -> np.ndarray:
-    """The mixed model, with constant hazards that ignore the marker."""
+def floored_covariance(mixed: MixedFit, histories: Histories) -> np.ndarray:
+    """The mixed model's D, which is often singular, with no variance below the least that the visits could detect."""
+    _, sigma, root = mixed.trajectory.split(mixed.theta)
+    z = mixed.trajectory.matrices(histories)[1]
+    to_effects = inverse_root(z.T @ z / len(histories))[0]
+    whitened = np.linalg.solve(to_effects, root)
+    values, vectors = np.linalg.eigh(whitened @ whitened.T)
+    standard_error_at_zero = sigma**2 * np.sqrt(2 / len(histories))
+    floored = to_effects @ vectors * np.sqrt(np.maximum(values, standard_error_at_zero))
+    return floored @ floored.T
+
+
+def starting_point(structure: Structure, mixed: MixedFit, covariance: np.ndarray, cohort: Cohort) -> np.ndarray:
+    """The mixed model with a floored `covariance`, and constant hazards that ignore the marker.
+
+    A search that started at a singular D would stay there, since the score of its root vanishes by symmetry.
+    """
     theta = np.zeros(len(structure.labels))
-    theta[: len(mixed.theta)] = mixed.theta
+    beta, sigma, _ = mixed.trajectory.split(mixed.theta)
+    theta[: len(mixed.theta)] = mixed.trajectory.join(beta, float(sigma), np.linalg.cholesky(covariance))
     for k, cause in enumerate(structure.causes, 1):
         theta[structure.slots("baseline", cause)] = np.log(np.sum(cohort.cause == k) / cohort.event_time.sum())
     return theta
@@ -45,15 +61,14 @@ def approach(
         batch.use_nodes(np.full((len(patients), len(structure.index.random)), 3))
         return batch
 
-    structure = replace(structure, time_nodes=max(9, len(structure.knots) - 4))
     while True:
-        batch, finer = (
-            coarse(structure, np.arange(len(cohort))),
-            replace(structure, time_nodes=2 * structure.time_nodes),
-        )
+        batch = coarse(structure, np.arange(len(cohort)))
         theta = improve(batch)
+        if structure.time_nodes > MOST_TIME_NODES:
+            break
+        finer = replace(structure, time_nodes=2 * structure.time_nodes)
         change = coarse(finer, probed).log_likelihoods(theta) - batch.log_likelihoods(theta)[probed]
-        if abs(change.mean()) < _TIME_ERROR or structure.time_nodes > _MOST_TIME_NODES:
+        if abs(change.mean()) < _TIME_ERROR:
             break
         structure = finer
     batch.calibrate(lambda: batch.log_likelihoods(theta), tolerance, (max(least, 3), least))

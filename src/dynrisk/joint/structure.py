@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from dynrisk.data.columns import whole_number
 from dynrisk.data.expressions import Memory, evaluate
 from dynrisk.data.formulas import Design, require_independent
 from dynrisk.data.histories import Histories, Inputs
@@ -14,7 +15,9 @@ from dynrisk.kernels.patient import Index
 from dynrisk.mixed.summary import Label, marker_labels
 from dynrisk.mixed.trajectory import ASSOCIATIONS, Trajectory
 
+MOST_TIME_NODES = 100  # past this they are doubled no more
 _HISTORY_NODES = 8  # over the time before a landmark, which only tilts the random effects
+_SMOOTH = 12  # a hazard that needs more time nodes than this needs them all before a landmark too
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,10 @@ class Structure:
     knots: np.ndarray
     factor: str | None
     factor_memory: Memory
-    time_nodes: int = 16
+    time_nodes: int
+
+    def __post_init__(self) -> None:
+        whole_number(self.time_nodes, "time_nodes", 1, 2 * MOST_TIME_NODES)
 
     @property
     def follow_up(self) -> float:
@@ -148,7 +154,7 @@ class Structure:
         return self._batch(
             histories,
             edges[:, 0],
-            max(_HISTORY_NODES, self.time_nodes // 2),
+            _HISTORY_NODES if self.time_nodes <= _SMOOTH else self.time_nodes,
             later,
             (widths * weights).reshape(later.shape),
             no_event,

@@ -1,18 +1,23 @@
 """A joint model whose parameters are known."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from dynrisk.data.columns import finite_number
+from dynrisk.data.splines import b_splines
 from dynrisk.errors import InputError
 from dynrisk.joint.model import JointModel
 from dynrisk.joint.prediction import JointPredictor
-from dynrisk.joint.structure import Structure
+from dynrisk.joint.structure import MOST_TIME_NODES, Structure
+from dynrisk.kernels.batch import legendre
 from dynrisk.mixed.summary import labelled, reported
+
+_BASELINE_ERROR = 1e-3  # relative; the time before a landmark only tilts the random effects
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -62,19 +67,30 @@ class Truth(JointPredictor):
             theta[splines] = baseline[cause]
         if not structure.causes or not np.isfinite(theta).all():
             raise InputError("The model needs at least one cause in baseline, and finite parameters.")
-        return cls(model, structure, theta)
+        return cls(model, _with_enough_time_nodes(structure, theta), theta)
 
-    def summary(self) -> pd.DataFrame:
+    def summary(self, interval: float = 0.95) -> pd.DataFrame:
         """part, cause, term, estimate, and an se of 0 with limits to match."""
         values = reported(self.structure.trajectory, self.theta)
         return labelled(self.structure.labels, estimate=values, se=np.zeros_like(values), lower=values, upper=values)
 
 
 def _root(covariance: np.ndarray, q: int) -> np.ndarray:
-    if (
-        covariance.shape != (q, q)
-        or not np.allclose(covariance, covariance.T)
-        or np.linalg.eigvalsh(covariance)[0] <= 0
-    ):
-        raise InputError(f"covariance must be a symmetric, positive definite {q} x {q} matrix.")
-    return np.linalg.cholesky(covariance)
+    with suppress(np.linalg.LinAlgError):  # unlike eigenvalues, Cholesky's test does not depend on the effects' units
+        if covariance.shape == (q, q) and np.allclose(covariance, covariance.T, atol=0):
+            return np.linalg.cholesky(covariance)
+    raise InputError(f"covariance must be a symmetric, positive definite {q} x {q} matrix.")
+
+
+def _with_enough_time_nodes(structure: Structure, theta: np.ndarray) -> Structure:
+    """Double the nodes until that no longer changes the cumulative baseline hazards."""
+    ends, baseline = structure.follow_up * np.linspace(0, 1, 9)[1:], structure.coefficients(theta)[2]
+
+    def cumulative(n: int) -> np.ndarray:
+        nodes, weights, _ = legendre(n)
+        return weights @ np.exp(b_splines(np.outer(ends, nodes), structure.knots) @ baseline.T - baseline.max())
+
+    n = structure.time_nodes
+    while n <= MOST_TIME_NODES and not np.allclose(cumulative(n), cumulative(2 * n), rtol=_BASELINE_ERROR, atol=0):
+        n *= 2
+    return replace(structure, time_nodes=n)

@@ -15,6 +15,8 @@ from dynrisk.mixed.optimise import Maximum, climb, inverse_root, maximise
 from dynrisk.mixed.summary import marker_labels, wald_summary
 from dynrisk.mixed.trajectory import Trajectory
 
+_LARGEST_LEVEL = 2e5  # in residual SDs: the visits' cross-products then keep about five digits of the residuals
+
 
 @dataclass(frozen=True)
 class MixedFit:
@@ -79,8 +81,13 @@ def _start(trajectory: Trajectory, x: np.ndarray, z: np.ndarray, histories: Hist
     x_root, z_root = inverse_root(x.T @ x / len(y))[0], inverse_root(z.T @ z / len(y))[0]
     beta = x_root @ x_root.T @ x.T @ y / len(y)
     spread = np.std(y - x @ beta)
-    if not spread > 1e-7 * np.abs(y).max():
+    if not spread > 1e-12 * np.abs(y).max():
         raise InputError("The marker does not vary around its fixed effects, so there is nothing to model.")
+    if np.abs(y).max() > _LARGEST_LEVEL * spread:
+        raise InputError(
+            f"The marker reaches {np.abs(y).max():.6g} but varies by only {spread:.2g} around its fixed effects, "
+            "so rounding would spoil the fit. Subtract a constant from it."
+        )
     effects = np.linalg.cholesky(z_root @ z_root.T) * spread / np.sqrt(z.shape[1])
     start = trajectory.join(beta, spread / 2, effects)
     sizes = np.linalg.norm(effects, axis=1)[np.tril_indices(len(effects))[0]]

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri
 
+from dynrisk.data.predictor import check_interval
 from dynrisk.mixed.trajectory import Trajectory
 
 Label = tuple[str, str | None, str]
@@ -33,6 +34,7 @@ def wald_summary(
     trajectory: Trajectory, labels: list[Label], theta: np.ndarray, root: np.ndarray, interval: float
 ) -> pd.DataFrame:
     """Estimates with delta-method errors. Limits for sigma and the variances are found on the log scale."""
+    check_interval(interval)
     estimate, step = reported(trajectory, theta), 1e-4
     se = np.linalg.norm(
         reported(trajectory, theta + step * root.T) - reported(trajectory, theta - step * root.T), axis=0

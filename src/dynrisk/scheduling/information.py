@@ -74,7 +74,8 @@ class Gains:
         edges = np.take_along_axis(edges, order, axis=1)
         self.first_class = panels_before * len(model.causes)  # of those after each time
         self.n_classes = (edges.shape[1] - 1) * len(model.causes) + 1
-        self.weights, self.survival = weights, np.zeros(times.shape)
+        self.weights = weights
+        self.survival: np.ndarray = np.zeros(times.shape)
         self._replicates: list[list[tuple[np.ndarray, ...]]] = []
         for member, share in zip(model.members, weights.T):
             rng = np.random.default_rng(seed)

@@ -28,7 +28,7 @@ class _Patient:
         )
         self.width, self.landmark, self.visits = (
             np.diff(edges),
-            np.searchsorted(edges, landmark),
+            int(np.searchsorted(edges, landmark)),
             np.searchsorted(edges, visits),
         )
         beta, self.sigma, self.root = trajectory.split(thetas)

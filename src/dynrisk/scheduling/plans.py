@@ -1,6 +1,6 @@
 """One patient's information gains and plan of visits."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -17,7 +17,7 @@ from dynrisk.scheduling.window import Window
 
 MOST_TIMES = 200
 _TIED = 3.5  # standard errors of a paired difference: Student's 99% limit for 8 replicates
-_TOO_SOON = 0.02  # of max_wait: a week in a year
+_TOO_SOON = 0.02  # of the longest wait: a week in a year
 _LARGEST_ERROR = (0.0008, 0.016)  # in nats or as a share of the gain; above both, the effort is raised
 _EFFORTS = (Budget(), Budget(particles=2048, measurements=1024), Budget(particles=8192, measurements=2048))
 
@@ -71,7 +71,7 @@ def information_gain(
         )
     if grid[0] <= landmark or grid[-1] > model.follow_up:
         raise InputError(
-            f"Candidates are times after the landmark {landmark:g}, up to the end of follow-up at {model.follow_up:.6g}."
+            f"Candidates are times after the landmark {landmark:g}, up to follow-up's end at {model.follow_up:.6g}."
         )
     places, seed = [np.searchsorted(grid, visits).tolist() for visits in sets], fixed_seed(seed)
     for budget in _EFFORTS:
@@ -120,10 +120,14 @@ class Plan:
         return best.assign(added=best.ekl.diff()).reset_index()
 
     def __str__(self) -> str:
+        return self.describe()
+
+    def describe(self, name_time: Callable[[float], str] = "{:.4g}".format) -> str:
+        """The plan in words. `name_time` can give dates."""
         if self.see_now:
             return f"See now: the chance of staying event-free falls to {self.min_survival:g} almost at once."
         visits = ", ".join(
-            f"{time:.4g} (risk by then {risk:.1%})" for time, risk in zip(self.times, self.risk_while_waiting)
+            f"{name_time(time)} (risk by then {risk:.1%})" for time, risk in zip(self.times, self.risk_while_waiting)
         )
         limit = f"Limited by {self.limited_by}" if self.limited_by else "No limit binds"
         return f"Visit at {visits}. {limit}. Other candidates tied with it: {self.candidates.tied.sum() - 1}."
@@ -146,8 +150,8 @@ def plan_visits(
     """The visits that tell most about the patient's event, within a window.
 
     The window ends `max_wait` after the landmark, or sooner where the chance of being event-free falls to
-    `min_survival`, or at the end of follow-up. If risk leaves less than `min_wait` (2% of `max_wait` by default)
-    the plan is to see the patient now.
+    `min_survival`, or at the end of follow-up. If risk leaves less than `min_wait` the plan is to see the patient
+    now. By default that is 2% of `max_wait`, or of the rest of follow-up if that is shorter.
 
     For a given `n_visits` the window is cut into that many stretches of `steps` (5) times, one stretch for each
     visit. With "auto" the plan has any 1 to `max_visits` of `steps` (10) equally spaced times, and maximises the
@@ -155,7 +159,8 @@ def plan_visits(
     """
     landmark, history, weights = _prepare(model, patient, landmark)
     max_wait = finite_number(max_wait, "max_wait", positive=True)
-    min_wait = _TOO_SOON * max_wait if min_wait is None else finite_number(min_wait, "min_wait")
+    too_soon = _TOO_SOON * min(max_wait, model.follow_up - landmark)
+    min_wait = too_soon if min_wait is None else finite_number(min_wait, "min_wait")
     if finite_number(min_survival, "min_survival", positive=True) > 1:
         raise InputError(f"min_survival is a probability, such as 0.8, not {min_survival!r}.")
     if n_visits == "auto" and visit_cost is None:

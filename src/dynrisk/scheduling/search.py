@@ -49,7 +49,7 @@ def search(gains: Gains, allowed: Sequence[range], beam: int = BEAM) -> list[Can
     found = []
     for times in allowed:
         pairs = [(kept, time) for time in times for kept in np.flatnonzero(last < time)]
-        parent, last = np.transpose(pairs)
+        parent, last = np.array(pairs).T
         new = np.arange(len(last))
         visits = visits[:, parent].copy(order="C")
         visits[:, new, last] = True

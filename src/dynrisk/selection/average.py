@@ -62,7 +62,7 @@ class ModelAverage(Mixture):
         return self.members[0].follow_up
 
     def evidence(self) -> pd.DataFrame:
-        """model, log_evidence (by bridge sampling), se (its Monte Carlo error), laplace, and weight before any patient."""
+        """model, log_evidence (bridge sampling), se (its Monte Carlo error), laplace, weight (with no patient)."""
         rows = [(name, p.evidence.value, p.evidence.se, p.evidence.laplace) for name, p in self.posteriors.items()]
         table = pd.DataFrame(rows, columns=["model", "log_evidence", "se", "laplace"])
         return table.assign(weight=softmax(table.log_evidence))

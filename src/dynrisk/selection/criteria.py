@@ -40,8 +40,8 @@ def require_comparable(posteriors: Mapping[str, Posterior]) -> None:
     for name, other in others:
         if other.fingerprint != first.fingerprint:
             raise InputError(
-                f"{first_name} ({first.inputs.marker}) and {name} ({other.inputs.marker}) were fitted to different rows, "
-                "outcomes or transforms of the marker, so their likelihoods cannot be compared."
+                f"{first_name} ({first.inputs.marker}) and {name} ({other.inputs.marker}) were fitted to "
+                "different rows, outcomes or transforms of the marker, so their likelihoods cannot be compared."
             )
 
 
@@ -116,8 +116,9 @@ def compare(posteriors: Mapping[str, Posterior], cohort: Cohort, times: Times = 
         rows, columns=["model", "criterion", "time", "value", "difference", "difference_se", "n_at_risk", "pareto_k"]
     )
     if len(doubtful := table[table.pareto_k > MOST_PARETO_K]):
+        which = first_few(doubtful.criterion + " of " + doubtful.model.astype(str))
         warn(
-            f"Pareto k is above {MOST_PARETO_K} for {first_few(doubtful.criterion + ' of ' + doubtful.model.astype(str))}: "
+            f"Pareto k is above {MOST_PARETO_K} for {which}: "
             "some patient moves the posterior too much to be left out by weighting.",
             ConvergenceWarning,
         )

@@ -103,7 +103,7 @@ def _events(
     """The time at which each cumulative hazard reaches its threshold, and a cause in proportion to the hazards then."""
     width, patients = truth.follow_up / _CELLS, np.arange(len(histories))
     log_hazards = truth.structure.log_hazards(truth.theta, histories, path, (np.arange(_CELLS) + 0.5) * width)
-    hazards = np.exp(np.minimum(log_hazards, 300))
+    hazards = np.exp(np.clip(log_hazards, -300, 300))
     steps = hazards @ np.full(len(truth.causes), width)
     before = np.pad(steps.cumsum(axis=1), ((0, 0), (1, 0)))
     cell = (before[:, 1:-1] < thresholds[:, None]).sum(axis=1)
