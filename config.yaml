@@ -32,7 +32,8 @@ cohorts:
       columns: {censored: 0, events: {death: 2, transplant: 1}}
       marker: log(bili) ~ year + age_c + female
       random: ~ year
-      hazard: ~ age_c + female
+      hazard: {death: ~ age_c + female, transplant: ~ age_c}  # few men had a transplant
+      association: [value]  # one year of visits cannot give the landmark models a slope
       landmarks: [1, 3, 5]
       horizons: [1.5, 3]
 

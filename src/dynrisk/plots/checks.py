@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogFormatter
+from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 from scipy.special import ndtri
 
 from dynrisk.plots.style import COLOURS, GREY, panels, plain, series, shared_legend, styled
@@ -50,7 +50,9 @@ def baseline_hazard(table: pd.DataFrame, time_label: str = "Time") -> Figure:
         ax.fill_between(rows.time, rows.lower, rows.upper, color=COLOURS[0], alpha=0.2, linewidth=0)
         ax.plot(rows.time, rows.hazard, color=COLOURS[0])
         ax.set(xlabel=plain(time_label), ylabel=f"Baseline hazard of {plain(cause)}", yscale="log")
-        ax.yaxis.set_major_formatter(LogFormatter())
+        ax.yaxis.set(major_formatter=StrMethodFormatter("{x:g}"), minor_formatter=NullFormatter())
+        if rows.upper.max() < 1000 * rows.lower.min():
+            ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     return figure
 
 

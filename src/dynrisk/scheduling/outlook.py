@@ -25,7 +25,10 @@ def outlook(
     model: Mixture, history: Histories, landmark: float, end: float, uncertainty: str, seed: int = 0
 ) -> Outlook:
     """From time 0 to `end`, with 95% limits, for a history that stops at the landmark."""
-    times, horizons = np.linspace(0, end, _MARKER_POINTS), np.linspace(0, end - landmark, _RISK_POINTS + 1)
+    times, horizons = (
+        np.union1d(np.linspace(0, end, _MARKER_POINTS), landmark),
+        np.linspace(0, end - landmark, _RISK_POINTS + 1),
+    )
     marker = model.marker_values(history, landmark, times, 0.95, seed)
     risks = np.array(model.risks(history, landmark, horizons[1:], 0.95, seed, uncertainty=uncertainty, draws=_DRAWS))[
         :, 0

@@ -16,7 +16,7 @@ from dynrisk.scheduling.information import Budget, Gains
 from dynrisk.scheduling.search import pooled, search
 from dynrisk.scheduling.window import Window
 
-QUICK = Budget(replicates=1, thetas=64, particles=256, measurements=64, bins=12)
+QUICK = Budget(replicates=1, thetas=64, particles=256, measurements=128, bins=12)
 """Far less effort than `plan_visits` spends. docs/trial.md shows how little that changes the plans."""
 _AT_ONCE = 256
 

@@ -48,8 +48,8 @@ def visits_saved(
     """The share of the fixed schedule's `visits` that a policy saves while catching as many events.
 
     The policy's settings trace a curve, which is read where it first reaches the fixed schedule's share of events.
-    Returns the saving, its bootstrap standard error, and the share of resamples in which the curve crosses that
-    level. Where it does not, the saving is NaN: nothing is extrapolated.
+    Nothing is extrapolated: if the cheapest setting already does, the saving is that setting's, and if none does it
+    is NaN. Returns the saving, its bootstrap standard error, and the share of resamples that have one.
     """
     n = len(fixed)
     counts = np.vstack([np.ones(n), np.random.default_rng(seed).multinomial(n, np.full(n, 1 / n), _RESAMPLES)])
@@ -62,8 +62,8 @@ def visits_saved(
     savings = np.full(len(counts), np.nan)
     for r, (rates, caught) in enumerate(zip(resampled(visits), resampled("events_caught"))):
         order = 1 + np.argsort(rates[1:])
-        if first := int(np.argmax(caught[order] >= caught[0])):
-            pair = order[first - 1 : first + 1]
+        if (reached := caught[order] >= caught[0]).any():
+            pair = order[max(reached.argmax() - 1, 0) : reached.argmax() + 1]
             savings[r] = 1 - np.interp(caught[0], caught[pair], rates[pair]) / rates[0]
     crossed = np.isfinite(savings[1:])
     return savings[0], savings[1:][crossed].std(ddof=1) if crossed.sum() > 1 else np.nan, crossed.mean()

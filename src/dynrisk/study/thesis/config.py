@@ -106,7 +106,7 @@ class Validation(Settings):
     marker: str | None = None
     random: str | None = None
     hazard: str | dict[str, str] | None = None
-    association: Association = Field(["value", "slope"], min_length=1)
+    association: Association = Field(["value"], min_length=1)
     average: list[Association] = Field([["value"], ["value", "slope"], ["value", "area"]])
     folds: int = Field(5, ge=2)
 

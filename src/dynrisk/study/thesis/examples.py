@@ -28,7 +28,7 @@ def follow_examples(
     posteriors: Mapping[str, Posterior],
     models: pd.DataFrame,
     study: StudyCohort,
-    limits: Mapping[str, float],
+    limits: Mapping[str, Any],
     nested: Mapping[str, int],
     seed: int,
 ) -> dict[str, pd.DataFrame]:
@@ -58,15 +58,15 @@ def follow_examples(
             parts["example_models"].append(weights)
     visit = min(_ILLUSTRATED_VISIT, len(visits[0]))
     landmark = float(visits[0][visit - 1])
-    window_end = plan_visits(
-        standard, study.examples[0], landmark, min_survival=limits["min_survival"], max_wait=limits["max_wait"]
-    ).window_end
+    first_end, window_end = (
+        plan_visits(standard, study.examples[0], time, **limits).window_end for time in (visits[0][0], landmark)
+    )
     return {
         **{name: pd.concat(tables) for name, tables in parts.items()},
         "schematic": _schematic(standard, histories[0], visits[0][-1], landmark, limits).assign(
             visit=visit, window_end=window_end, min_survival=limits["min_survival"], marker=standard.inputs.marker
         ),
-        "nested": _both_estimators(standard, study.examples[0], landmark, window_end, nested, seed),
+        "nested": _both_estimators(standard, study.examples[0], visits[0][0], first_end, nested, seed),
     }
 
 

@@ -70,7 +70,7 @@ def _noise(runs: pd.DataFrame) -> str:
     ours, nested = runs[runs.run == 0], runs[runs.run > 0]
     picks = nested.loc[nested.groupby("run").ekl.idxmax()].time.nunique()
     return (
-        f"The nested scheme's standard error is {nested.ekl_se.mean():.3f} nats against our {ours.ekl_se.mean():.4f}. "
-        f"{(nested.ekl < 0).sum()} of its {len(nested)} values are negative, and its {nested.run.max()} runs pick "
-        f"{picks} different times."
+        f"The nested scheme's standard error is {nested.ekl_se.mean():.2g} nats, "
+        f"{nested.ekl_se.mean() / ours.ekl_se.mean():.0f} times ours. {(nested.ekl < 0).sum()} of its {len(nested)} "
+        f"values are negative. Distinct best times in its {nested.run.max()} runs: {picks}."
     )

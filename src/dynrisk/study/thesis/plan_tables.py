@@ -15,7 +15,7 @@ def make(data: Summaries) -> dict[str, Table]:
     weights, plans = data["example_models"], data["plans"]
     marks = np.where(plans.best, "*", np.where(plans.tied, "=", ""))
     plans = plans.assign(
-        cell=["see now" if now else f"{ekl:.3f}{mark}" for ekl, mark, now in zip(plans.ekl, marks, plans.see_now)]
+        cell=["see now" if now else f"{ekl:.4f}{mark}" for ekl, mark, now in zip(plans.ekl, marks, plans.see_now)]
     )
     pairs = plans[plans.n_visits == 2]
     single, later = pairs[pairs.model != _AVERAGE], min(_LATER_VISIT, plans.visit.max())
@@ -80,7 +80,7 @@ def _side_by_side(rows: pd.DataFrame, columns: dict[str, list[str]]) -> pd.DataF
 
 def _next_visit(rows: pd.DataFrame) -> Table:
     columns = {"u": _times(rows["last"]), "EKL": rows.cell.tolist(), "survival": [number(s, 3) for s in rows.survival]}
-    finding = f"Gains run from {rows.ekl.min():.3f} to {rows.ekl.max():.3f} nats. {_at_limit(rows[rows.best])}"
+    finding = f"Gains run from {rows.ekl.min():.4f} to {rows.ekl.max():.4f} nats. {_at_limit(rows[rows.best])}"
     return Table(rows.drop(columns="cell"), finding, _side_by_side(rows, columns))
 
 
@@ -108,7 +108,7 @@ def _pairs(rows: pd.DataFrame) -> Table:
     else:
         shown, best = pd.DataFrame(lines[1:], columns=lines[0]), rows[rows.best].iloc[0]
         finding = (
-            f"The best pair is ({best['first']:.2f}, {best['last']:.2f}), with {best.ekl:.3f} nats; the worst has "
-            f"{rows.ekl.min():.3f}."
+            f"The best pair is ({best['first']:.2f}, {best['last']:.2f}), with {best.ekl:.4f} nats; the worst has "
+            f"{rows.ekl.min():.4f}."
         )
     return Table(rows.drop(columns="cell"), finding, shown)

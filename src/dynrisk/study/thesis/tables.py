@@ -107,6 +107,8 @@ def _criteria(comparison: pd.DataFrame, models: pd.DataFrame) -> Table:
     )
     winners = "; ".join(f"{criterion}, {names}" for criterion, names in best.items())
     finding = f"Best by {winners}. Shortlisted by summed cvDCL: {_listed(models.model[models.shortlisted])}."
+    if doubtful := (comparison.pareto_k > _MOST_PARETO_K).sum():
+        finding += f" In {doubtful} cells (!) some patient is too influential to be left out exactly by weighting."
     return Table(comparison, finding, shown.rename(columns={"row": "criterion", "n_at_risk": "at risk"}))
 
 

@@ -66,7 +66,7 @@ def run_trial(
         for setting, arm in arms.items():
             equal = arm if policy == "fixed" else trial.follow(policies.fixed_interval(trial.equal_interval(arm)))
             rows += [(policy, setting, *row) for row in compare_arms(arm, fixed, equal).itertuples(index=False)]
-        for metric, visits in _SAVINGS.items() if policy != "fixed" else ():
+        for metric, visits in _SAVINGS.items():
             saving, se, crossed = visits_saved(list(arms.values()), fixed, visits, world.seed)
             rows += [
                 (policy, np.nan, metric, saving, se),

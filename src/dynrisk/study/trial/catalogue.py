@@ -32,8 +32,8 @@ ITEMS = (
         "table",
         "Visits saved for the same share of events caught",
         "Against the reference fixed schedule, read from each policy's curve, with bootstrap standard errors. "
-        "Negative means more visits. Blank means that the policy's settings do not span the reference's share of "
-        "events.",
+        "Negative means more visits, and blank that no setting catches as many events. Where a policy's cheapest "
+        "setting already does, the saving is that setting's.",
     ),
     Item(
         "outcomes",

@@ -40,7 +40,7 @@ def _cells(rows: pd.DataFrame, keys: list[str], columns: dict[str, tuple[str, fl
 
 
 def _savings(outcomes: pd.DataFrame) -> Table:
-    rows = outcomes[outcomes.setting.isna() & (outcomes.policy != "fixed")]
+    rows = outcomes[outcomes.metric.str.contains("_saved")]
     columns = {
         "all visits, %": ("visits_saved", 100, 0),
         "visits up to the alarm, %": ("visits_to_alarm_saved", 100, 0),
@@ -50,16 +50,15 @@ def _savings(outcomes: pd.DataFrame) -> Table:
     for truth, of_truth in outcomes.groupby("truth", sort=False):
         size, parts = of_truth[of_truth.policy == "fixed"].groupby("metric").value.first(), []
         for metric, what in ("visits_saved", "all visits"), ("visits_to_alarm_saved", "visits up to the alarm"):
-            saved = of_truth[of_truth.metric == metric].dropna(subset="value")
+            saved = of_truth[of_truth.metric == metric].dropna(subset="value").set_index("policy")
+            sparser, saved = saved.value.get("fixed", 0.0), saved.drop("fixed", errors="ignore")
             if saved.empty:
-                parts.append(f"no policy's settings span the reference on {what}")
+                parts.append(f"no personalised setting catches as many events, counting {what}")
                 continue
             best = saved.loc[saved.value.idxmax()]
-            verdict = "reaches" if best.value >= _HOPE else "misses"
-            parts.append(
-                f"the best saving in {what} is {best.value:.0%} (SE {best.mc_se:.0%}, {best.policy}), which "
-                f"{verdict} the hoped-for {_HOPE:.0%}"
-            )
+            verdict = f"{'reaches' if best.value >= _HOPE else 'misses'} the hoped-for {_HOPE:.0%}"
+            rival = f", but a sparser fixed schedule saves {sparser:.0%}" if sparser > 0 else ""
+            parts.append(f"the best saving in {what} is {best.value:.0%} (SE {best.mc_se:.0%}), which {verdict}{rival}")
         sentences.append(
             f"With {truth} ({size['patients']:,.0f} patients, {size['events']:.0f} events), {'; '.join(parts)}."
         )
