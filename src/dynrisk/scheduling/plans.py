@@ -12,7 +12,7 @@ from dynrisk.data.histories import Histories, Patients
 from dynrisk.errors import InputError
 from dynrisk.joint.prediction import Mixture, fixed_seed
 from dynrisk.scheduling.information import MOST_VISITS, Budget, Gains
-from dynrisk.scheduling.search import Candidates, gains_of, pooled, search, thesis_blocks
+from dynrisk.scheduling.search import Candidates, beam_for, gains_of, pooled, search, thesis_blocks
 from dynrisk.scheduling.window import Window
 
 MOST_TIMES = 200
@@ -182,7 +182,7 @@ def plan_visits(
         survival = window.survival(grid[None] - landmark)
         for budget in _EFFORTS:
             gains = Gains(model, history, weights, today, grid[None], budget, seed)
-            by_size = search(gains, allowed)
+            by_size = search(gains, allowed, beam_for(allowed))
             found = pooled(by_size) if n_visits == "auto" else by_size[-1]
             if _precise(found.gain):
                 break

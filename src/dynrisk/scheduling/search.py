@@ -8,6 +8,7 @@ import numpy as np
 from dynrisk.scheduling.information import Gains
 
 BEAM = 3
+_FEW_SETS = 400  # up to four visits among ten times
 
 
 class Candidates(NamedTuple):
@@ -29,6 +30,15 @@ class Candidates(NamedTuple):
 def thesis_blocks(n_visits: int, steps: int) -> list[range]:
     """The thesis's grid: the window is cut into `steps` for each visit, and visit q lies in the q-th stretch."""
     return [range(q * steps, (q + 1) * steps) for q in range(n_visits)]
+
+
+def beam_for(allowed: Sequence[range]) -> int:
+    """A beam that keeps every set where they are few. The usual one can miss the best set, by a small margin."""
+    ending_at, total = {-1: 1}, 0
+    for times in allowed:
+        ending_at = {time: sum(n for last, n in ending_at.items() if last < time) for time in times}
+        total += sum(ending_at.values())
+    return total if total <= _FEW_SETS else BEAM
 
 
 def search(gains: Gains, allowed: Sequence[range], beam: int = BEAM) -> list[Candidates]:
