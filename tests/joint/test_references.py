@@ -1,0 +1,40 @@
+"""Against JM and JMbayes2. tests/reference/README.md says where each value comes from."""
+
+import pytest
+from joint import references
+
+
+def assert_agrees_with_jm(found, errors=True):
+    # JM stops a little short of the maximum, which also moves its estimates and their errors.
+    assert -0.1 < found["loglik"] < 0.3
+    assert found["estimates"] < 0.3
+    assert found["errors"] < 0.1 or not errors
+
+
+@pytest.mark.parametrize("association", references.ASSOCIATIONS)
+def test_pbc_fits_agree_with_jm(association):
+    # A second calculation did not reproduce JM's standard errors for the slope alone.
+    assert_agrees_with_jm(references.pbc_from_jm(association), errors=association != "slope")
+
+
+@pytest.mark.parametrize("association", ["value", "value+slope"])
+def test_pbc_posteriors_converge_and_agree_with_jmbayes2(association, pbc_posterior):
+    posterior = pbc_posterior if association == "value+slope" else references.pbc_posterior(association)
+    assert posterior.rhat.max() < 1.01 and posterior.ess.min() >= 400
+    found = references.from_jmbayes2(posterior, association)
+    assert found["means"] < 0.35 and found["sds"] < 0.2  # the priors differ, most of all for D
+
+
+def test_pbc_risks_agree_with_monte_carlo_at_jmbayes2s_means(pbc_posterior):
+    found = references.from_pbc_risks(pbc_posterior)
+    assert found["mean"] < 0.012 and found["largest"] < 0.05  # theirs are at one theta, under other priors
+
+
+@pytest.mark.skipif(
+    not (references.PROSTATE / "joint_ml.json").exists(), reason="DYNRISK_PROSTATE_DATA does not name the authors' data"
+)
+def test_competing_risks_agree_with_jm_and_the_published_risks():
+    found = references.from_prostate()
+    assert_agrees_with_jm(found)
+    assert found["risks"] < 0.005  # as far as JM's early stop moves them
+    assert found["limits"] < 0.15  # theirs come from 1,000 draws
