@@ -126,6 +126,7 @@ use rule simulation_tables as simulation_figures with:
         f"{LOGS}/simulation_figures.log",
     benchmark:
         f"{BENCHMARKS}/simulation_figures.tsv"
+    localrule: True
     params:
         kind="figure",
 

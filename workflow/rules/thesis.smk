@@ -177,6 +177,7 @@ use rule thesis_tables as thesis_figures with:
         f"{LOGS}/thesis_figures/{{cohort}}.log",
     benchmark:
         f"{BENCHMARKS}/thesis_figures/{{cohort}}.tsv"
+    localrule: True
     params:
         kind="figure",
         options=lambda w: {"time_label": time_unit(COHORTS[w.cohort])},

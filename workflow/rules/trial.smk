@@ -95,6 +95,7 @@ use rule thesis_tables as trial_tables with:
         f"{LOGS}/trial_tables.log",
     benchmark:
         f"{BENCHMARKS}/trial_tables.tsv"
+    localrule: True
     params:
         stage="trial",
         source=trial_catalogue.SOURCE,
@@ -111,6 +112,7 @@ use rule trial_tables as trial_figures with:
         f"{LOGS}/trial_figures.log",
     benchmark:
         f"{BENCHMARKS}/trial_figures.tsv"
+    localrule: True
     params:
         kind="figure",
 

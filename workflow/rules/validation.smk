@@ -45,6 +45,7 @@ use rule thesis_tables as validation_tables with:
         f"{LOGS}/validation_tables/{{cohort}}.log",
     benchmark:
         f"{BENCHMARKS}/validation_tables/{{cohort}}.tsv"
+    localrule: True
     params:
         stage="validation",
         options={},
@@ -60,6 +61,7 @@ use rule validation_tables as validation_figures with:
         f"{LOGS}/validation_figures/{{cohort}}.log",
     benchmark:
         f"{BENCHMARKS}/validation_figures/{{cohort}}.tsv"
+    localrule: True
     params:
         kind="figure",
 
