@@ -201,6 +201,10 @@ class Cohort:
         """The largest event or censoring time."""
         return float(self.event_time.max())
 
+    def cause_among(self, causes: Sequence[str]) -> np.ndarray:
+        """`cause`, with the causes numbered from 1 in another order."""
+        return np.array([0, *(1 + causes.index(name) for name in self.causes)])[self.cause]
+
     def patients(self) -> pd.DataFrame:
         """Visits and covariates in one table, as `predict` takes it. A patient with no visit has one row."""
         absent = np.setdiff1d(np.arange(len(self)), self.rows.patient)

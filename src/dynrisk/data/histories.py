@@ -67,8 +67,7 @@ class Histories:
 
     def fingerprint(self, cohort: Cohort) -> str:
         """A digest that is equal only for the same marker values, times and outcomes."""
-        names = sorted(cohort.causes)
-        cause = np.array([0, *(1 + names.index(name) for name in cohort.causes)])[cohort.cause]
+        cause = cohort.cause_among(sorted(cohort.causes))
         parts = np.concatenate([self.patient, self.time, self.value, cohort.event_time, cause])
         # Single precision, because a logarithm's last digit depends on the processor.
         return hashlib.sha256(parts.astype("<f4").tobytes()).hexdigest()

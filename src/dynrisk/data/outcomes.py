@@ -1,6 +1,6 @@
 """From a status column to causes of event."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -53,3 +53,17 @@ def assign_causes(
             f"Column {status.name!r} has {offence(status, result < 0, ids)}, which is in neither censored nor events."
         )
     return tuple(map(str, events)), result
+
+
+def by_cause(setting: Any, causes: Sequence[str], name: str) -> list[Any]:
+    """One value for each cause, from a dict by cause or from a value that all share."""
+    if not isinstance(setting, Mapping):
+        return [setting] * len(causes)
+    if set(setting) != set(causes):
+        raise InputError(f"{name} is given for {first_few(setting)}, but the causes are {first_few(causes)}.")
+    return [setting[cause] for cause in causes]
+
+
+def every_value(setting: Any) -> list[Any]:
+    """What such a setting holds, before the causes are known."""
+    return list(setting.values()) if isinstance(setting, Mapping) else [setting]

@@ -32,7 +32,8 @@ def panel_edges(structure: Structure, landmark: float, ends: np.ndarray) -> tupl
 
 def _by_horizon(panels: np.ndarray, closing: np.ndarray) -> np.ndarray:
     """(patients, draws, panels, causes) -> cumulative (patients, causes, horizons, draws)."""
-    return np.clip(panels.cumsum(axis=2)[:, :, closing], 0, 1).transpose(0, 3, 2, 1)
+    within = np.arange(panels.shape[2]) <= closing[:, None]
+    return np.clip(within.astype(float) @ panels.transpose(0, 3, 2, 1), 0, 1)
 
 
 def risk_draws(

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from dynrisk.data.columns import finite_number, finite_numbers
 from dynrisk.data.expressions import Memory, evaluate, variables
 from dynrisk.data.formulas import Design, Term, both_sides, right_side
 from dynrisk.data.histories import Histories, Inputs
+from dynrisk.data.outcomes import by_cause, every_value
 from dynrisk.data.visits import Layout
 from dynrisk.errors import InputError
 from dynrisk.joint.baseline import given_knots, p_spline_knots, regression_knots
@@ -24,19 +25,6 @@ if TYPE_CHECKING:
     from dynrisk.joint.truth import Truth
 
 MOST_BASELINE_KNOTS = 50
-
-
-def by_cause(setting: Any, causes: Sequence[str], name: str) -> list[Any]:
-    """One value for each cause, from a dict by cause or from a value that all share."""
-    if not isinstance(setting, Mapping):
-        return [setting] * len(causes)
-    if set(setting) != set(causes):
-        raise InputError(f"{name} is given for the causes {list(setting)}, but the causes are {list(causes)}.")
-    return [setting[cause] for cause in causes]
-
-
-def _values(setting: Any) -> list[Any]:
-    return list(setting.values()) if isinstance(setting, Mapping) else [setting]
 
 
 @dataclass(frozen=True)
@@ -71,7 +59,7 @@ class JointModel:
 
     def __post_init__(self) -> None:
         self._terms()
-        for association in _values(self.association):
+        for association in every_value(self.association):
             association_terms(association)
         if self.baseline_knots is not None:
             if np.ndim(self.baseline_knots) != 1 or len(self.baseline_knots) > MOST_BASELINE_KNOTS:
@@ -141,7 +129,7 @@ class JointModel:
         return Truth.of(self, structure, marker, sigma, covariance, hazard or {}, association, baseline)
 
     def _terms(self) -> list[Term]:
-        hazards = [term for formula in _values(self.hazard) for term in right_side(formula)]
+        hazards = [term for formula in every_value(self.hazard) for term in right_side(formula)]
         return [*both_sides(self.marker)[1], *right_side(self.random), *hazards]
 
     def _learn(self, cohort: Cohort, default_knots: Callable[[Cohort], np.ndarray]) -> tuple[Structure, Histories]:

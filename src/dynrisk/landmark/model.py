@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import ClassVar, TypeVar
+from typing import ClassVar
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from dynrisk.data.cohort import Cohort
 from dynrisk.data.columns import finite_numbers, whole_number
 from dynrisk.data.formulas import Design, Term, both_sides, right_side
 from dynrisk.data.histories import Histories, Inputs
+from dynrisk.data.outcomes import by_cause, every_value
 from dynrisk.data.predictor import Times
 from dynrisk.errors import InputError, first_few, warn
 from dynrisk.landmark.cells import Cell, CoxCell, PseudoValueCell
@@ -19,20 +20,6 @@ from dynrisk.landmark.resampling import resample
 from dynrisk.landmark.risk_set import RiskSet, within
 from dynrisk.mixed.model import MixedFit, fit_mixed
 from dynrisk.mixed.trajectory import ASSOCIATIONS, Trajectory, association_terms
-
-T = TypeVar("T")
-
-
-def _each_cause(value: T | Mapping[str, T], causes: Sequence[str], name: str) -> list[T]:
-    if not isinstance(value, Mapping):
-        return [value] * len(causes)
-    if set(value) != set(causes):
-        raise InputError(f"{name} is given for {first_few(value)}, but the causes are {first_few(causes)}.")
-    return [value[cause] for cause in causes]
-
-
-def _all_of(value: T | Mapping[str, T]) -> list[T]:
-    return list(value.values()) if isinstance(value, Mapping) else [value]
 
 
 @dataclass(frozen=True)
@@ -66,7 +53,7 @@ class LandmarkModel:
         raise NotImplementedError
 
     def _hazard_terms(self) -> list[Term]:
-        return [term for formula in _all_of(self.hazard) for term in right_side(formula)]
+        return [term for formula in every_value(self.hazard) for term in right_side(formula)]
 
     def _marker_terms(self, causes: Sequence[str]) -> list[tuple[str, ...]]:
         """What each cause takes from the marker."""
@@ -89,7 +76,7 @@ class LandmarkModel:
         """Take those at risk at each landmark and summarise their marker. Both two-stage models can share it."""
         inputs, everyone = Inputs.learn(cohort, *self._reads())
         landmarks, horizons = (tuple(np.ravel(times).tolist()) for times in (self.landmarks, self.horizons))
-        formulas, terms = _each_cause(self.hazard, cohort.causes, "hazard"), self._marker_terms(cohort.causes)
+        formulas, terms = by_cause(self.hazard, cohort.causes, "hazard"), self._marker_terms(cohort.causes)
         order = np.argsort(cohort.event_time, kind="stable")
         parts, data = [], list[RiskSet | None]()
         for landmark in landmarks:
@@ -188,13 +175,13 @@ class TwoStageLandmark(LandmarkModel):
     association: str | Sequence[str] | Mapping[str, str | Sequence[str]] = "value"
 
     def _reads(self) -> tuple[str, list[Term]]:
-        if not all(association_terms(terms) for terms in _all_of(self.association)):
+        if not all(association_terms(terms) for terms in every_value(self.association)):
             raise InputError("A two-stage model needs at least one association term for each cause.")
         marker, fixed = both_sides(self.marker)
         return marker, [*fixed, *right_side(self.random), *self._hazard_terms()]
 
     def _marker_terms(self, causes: Sequence[str]) -> list[tuple[str, ...]]:
-        return [association_terms(terms) for terms in _each_cause(self.association, causes, "association")]
+        return [association_terms(terms) for terms in by_cause(self.association, causes, "association")]
 
     def _mixed(self, histories: Histories, time: str, span: float) -> MixedFit:
         trajectory = Trajectory.learn(both_sides(self.marker)[1], right_side(self.random), histories, time, span)

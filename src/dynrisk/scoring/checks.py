@@ -32,7 +32,7 @@ def read_with_outcomes(fit: JointPredictor, cohort: Cohort) -> tuple[Histories, 
             f"The cohort must have the model's causes, {list(fit.causes)}, and end within its follow-up, {fit.follow_up:.6g}."
         )
     fit.warn_unless_converged()
-    return fit.inputs.read(cohort), np.array([0, *(1 + fit.causes.index(c) for c in cohort.causes)])[cohort.cause]
+    return fit.inputs.read(cohort), cohort.cause_among(fit.causes)
 
 
 def path_moments(

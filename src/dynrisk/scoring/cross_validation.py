@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from dynrisk.data.cohort import Cohort
 from dynrisk.data.columns import finite_numbers, locate, whole_number
 from dynrisk.data.predictor import Predictor, Times
 from dynrisk.errors import ConvergenceWarning, InputError, first_few, warn
+from dynrisk.landmark.model import LandmarkModel
 from dynrisk.runtime import available_cores, progress_bar
 from dynrisk.scoring.predictions import COLUMNS, Cell, risks_by_cell
 from dynrisk.scoring.scores import Scores, check_arguments, score_cells
@@ -142,6 +144,8 @@ def cross_validate(
 
 
 def _learner(name: str, model: Any) -> Learner:
+    if isinstance(model, LandmarkModel):
+        return partial(model.fit, draws=0)  # scores need no intervals
     learner = getattr(model, "fit", model)
     if not callable(learner):
         raise InputError(

@@ -80,7 +80,7 @@ def _criteria(
     histories = posterior.inputs.read(cohort)
     if set(cohort.causes) != set(posterior.causes) or histories.fingerprint(cohort) != posterior.fingerprint:
         raise InputError(f"{name} was not fitted to this cohort. compare needs the cohort that the models learnt from.")
-    cause = np.array([0, *(1 + posterior.causes.index(c) for c in cohort.causes)])[cohort.cause]
+    cause = cohort.cause_among(posterior.causes)
     groups = np.array_split(np.arange(len(cohort)), -(-len(cohort) // _PATIENTS_AT_ONCE))
     parts = [_pointwise(posterior, histories.take(g), cohort.event_time[g], cause[g], times, draws) for g in groups]
     keys = [*(("cvDCL", time) for time in times), *(key for key in parts[0] if key[0] != "cvDCL")]

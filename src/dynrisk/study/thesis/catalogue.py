@@ -109,7 +109,8 @@ ITEMS = (
         "estimators",
         "figure",
         "Information gain by both estimators",
-        "The first example patient's first visit, under the standard model. Each thin line is one run of the thesis's nested "
+        "The first example patient's first visit, under the standard model. Each thin line is one run of the "
+        "thesis's nested "
         "scheme at a small budget.",
     ),
     Item("table_5", "table", "Two visits, planned at the first visit", _PAIRS, "Thesis Table 5"),
@@ -170,7 +171,8 @@ ITEMS = (
         "incidence",
         "figure",
         "Observed and fitted incidence",
-        "The Aalen-Johansen estimate with 95% limits, and the standard model's mean risk from time 0. If censoring depends on the marker, as transplantation does, only the model allows for it.",
+        "The Aalen-Johansen estimate with 95% limits, and the standard model's mean risk from time 0. If "
+        "censoring depends on the marker, as transplantation does, only the model allows for it.",
     ),
     Item(
         "baseline",

@@ -11,7 +11,7 @@ from dynrisk.data.cohort import Cohort
 from dynrisk.data.descriptions import trajectory_table
 from dynrisk.data.formulas import Design, both_sides, right_side
 from dynrisk.data.histories import Histories, Inputs
-from dynrisk.joint.model import by_cause
+from dynrisk.data.outcomes import by_cause
 from dynrisk.study.thesis.cohorts import StudyCohort
 
 
