@@ -2,7 +2,6 @@
 # Jobs take dynrisk itself from the Snakemake that starts them, so they run the code whose changes it tracks.
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - python=3.11
   - pip
