@@ -2,3 +2,4 @@
 cores: all
 rerun-incomplete: true  # redo the jobs that were running when a run was killed
 quiet: [reason, host]  # `--quiet host` shows why each job runs. Quieting `rules` would hide errors.
+show-failed-logs: true

@@ -148,6 +148,6 @@ def test_a_failed_job_says_why_and_all_cores_are_the_default(study, monkeypatch)
         status=1,
     )
     assert re.search(r"^thesis_describe: \w+Error: .*outcom", output, re.MULTILINE)
-    assert "failed/logs/thesis_describe/mine.log" in output
+    assert "Logfile failed/logs/thesis_describe/mine.log" in output
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     assert f"Provided cores: {available_cores()}" in output
