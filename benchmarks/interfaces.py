@@ -60,9 +60,8 @@ def main(folder: str) -> None:
         "two visits": (posteriors["M5"], 2),
     }.items():
         plan = partial(dr.plan_visits, planner, patient, n_visits=visits, min_survival=0.8, max_wait=1)
-        print(
-            f"plans at {len(patient)} visits, {name}: {wall(lambda plan=plan: [plan(time) for time in patient.year])[0]:.1f} s"
-        )
+        waited = wall(lambda plan=plan: [plan(time) for time in patient.year])[0]
+        print(f"plans at {len(patient)} visits, {name}: {waited:.1f} s")
 
     average.save(f"{folder}/average.dynrisk")
     posteriors["M3"].save(f"{folder}/M3.dynrisk")

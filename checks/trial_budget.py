@@ -51,6 +51,7 @@ if __name__ == "__main__":
                 lost.append(plan.candidates.net.max() - plan.candidates.net[waits == nearest].max())
                 ratios.append(abs(wait / nearest - 1))
             print(
-                f"{name}, {rule.__name__}: the same or a tied step in {sum(same)} of {PATIENTS}; at most {max(lost):.5f} "
+                f"{name}, {rule.__name__}: the same or a tied step in {sum(same)} of {PATIENTS}; at most "
+                f"{max(lost):.5f} "
                 f"nats lost; windows differ by {np.mean(ratios):.1%} on average; {1000 * each:.1f} ms a plan"
             )

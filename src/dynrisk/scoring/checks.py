@@ -29,7 +29,8 @@ def read_with_outcomes(fit: JointPredictor, cohort: Cohort) -> tuple[Histories, 
         raise InputError("Expected one fitted joint model and a Cohort.")
     if set(cohort.causes) != set(fit.causes) or cohort.follow_up > fit.follow_up:
         raise InputError(
-            f"The cohort must have the model's causes, {list(fit.causes)}, and end within its follow-up, {fit.follow_up:.6g}."
+            f"The cohort must have the model's causes, {list(fit.causes)}, and end within its follow-up, "
+            f"{fit.follow_up:.6g}."
         )
     fit.warn_unless_converged()
     return fit.inputs.read(cohort), cohort.cause_among(fit.causes)

@@ -1,7 +1,6 @@
 """A simulated trial of schedules: the same patients, followed under each policy."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -119,7 +118,5 @@ class ScheduleTrial:
 
 def _with_visits(histories: Histories, patient: np.ndarray, time: np.ndarray, value: np.ndarray) -> Histories:
     places = np.searchsorted(histories.patient, patient, side="right")
-    new = {"patient": patient, "time": time, "value": value}
-    return replace(
-        histories, **{name: np.insert(getattr(histories, name), places, added) for name, added in new.items()}
-    )
+    pairs = (histories.patient, patient), (histories.time, time), (histories.value, value)
+    return Histories(histories.ids, histories.covariates, *(np.insert(old, places, new) for old, new in pairs))

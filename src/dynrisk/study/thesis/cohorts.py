@@ -39,10 +39,10 @@ def load_cohort(source: Mapping[str, Any]) -> Cohort:
         from dynrisk.study.thesis.stand_in import draw_cohort
 
         return draw_cohort(source["stand_in"], source["stand_in"]["seed"])
-    tables = (pbc_table(), None) if "builtin" in source else (source["visits"], source.get("subjects"))
+    visits, subjects = (pbc_table(), None) if "builtin" in source else (source["visits"], source.get("subjects"))
     if "dates" in source:
-        return Cohort.from_dates(*tables, **source["dates"], **source["columns"])
-    return Cohort(*tables, **source["columns"])
+        return Cohort.from_dates(visits, subjects, **source["dates"], **source["columns"])
+    return Cohort(visits, subjects, **source["columns"])
 
 
 def choose_examples(cohort: Cohort, marker: str) -> np.ndarray:

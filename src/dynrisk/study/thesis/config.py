@@ -100,15 +100,15 @@ class StandIn(Settings):
 class Validation(Settings):
     """How a cohort is cross-validated. What is left out comes from the cohort's block and its follow-up."""
 
-    landmarks: list[NonNegativeFloat] | None = Field(None, min_length=1)
-    horizons: list[PositiveFloat] | None = Field(None, min_length=1)
+    landmarks: list[NonNegativeFloat] | None = Field(default=None, min_length=1)
+    horizons: list[PositiveFloat] | None = Field(default=None, min_length=1)
     columns: Columns = Columns()
     marker: str | None = None
     random: str | None = None
     hazard: str | dict[str, str] | None = None
-    association: Association = Field(["value"], min_length=1)
-    average: list[Association] = Field([["value"], ["value", "slope"], ["value", "area"]])
-    folds: int = Field(5, ge=2)
+    association: Association = Field(default=["value"], min_length=1)
+    average: list[Association] = Field(default=[["value"], ["value", "slope"], ["value", "area"]])
+    folds: int = Field(default=5, ge=2)
 
 
 class CohortSettings(Settings):
@@ -126,10 +126,10 @@ class CohortSettings(Settings):
     random: str = "~ 1"
     hazard: str | dict[str, str] = "~ 1"
     priors: PriorSettings = PriorSettings()
-    times: list[NonNegativeFloat] | None = Field(None, min_length=1)
+    times: list[NonNegativeFloat] | None = Field(default=None, min_length=1)
     max_wait: PositiveFloat
     validation: Validation | Literal[False] = Validation()
-    published: dict[Quantity, float] = Field({})
+    published: dict[Quantity, float] = Field(default={})
 
     @model_validator(mode="after")
     def _usable(self) -> Self:
@@ -146,15 +146,15 @@ class CohortSettings(Settings):
 class Sampler(Settings):
     """The first round of NUTS; it runs on until the diagnostics pass."""
 
-    chains: int = Field(4, ge=2, le=64)
-    draws: int = Field(1000, ge=100, le=100_000)
+    chains: int = Field(default=4, ge=2, le=64)
+    draws: int = Field(default=1000, ge=100, le=100_000)
 
 
 class Nested(Settings):
     """The small budget at which the thesis's nested scheme is shown."""
 
     runs: PositiveInt = 5
-    outer: int = Field(50, ge=2)
+    outer: int = Field(default=50, ge=2)
     inner: PositiveInt = 50
 
 
@@ -162,8 +162,8 @@ class Thesis(Settings):
     """The analysis that every cohort gets."""
 
     models: dict[Name, Annotated[Association, Field(min_length=1)]] = Field(min_length=1)
-    use_models: list[Name] | None = Field(None, min_length=1)
+    use_models: list[Name] | None = Field(default=None, min_length=1)
     shortlist: PositiveInt = 3
-    min_survival: float = Field(0.8, gt=0, lt=1)
+    min_survival: float = Field(default=0.8, gt=0, lt=1)
     sampler: Sampler = Sampler()
     nested: Nested = Nested()

@@ -1,6 +1,7 @@
 """A cohort in numbers, before any joint model."""
 
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -38,7 +39,7 @@ def describe(study: StudyCohort, hazard: str | Mapping[str, str]) -> dict[str, p
     }
 
 
-def _quantities(cohort: Cohort, histories: Histories, marker: str) -> Iterator[tuple[str, float]]:
+def _quantities(cohort: Cohort, histories: Histories, marker: str) -> Iterator[tuple[str, Any]]:
     median = float(np.median(cohort.event_time))
     yield from {"patients": len(cohort), "visits": len(histories.value), "events": np.sum(cohort.cause > 0)}.items()
     yield from (

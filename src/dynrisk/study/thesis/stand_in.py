@@ -35,8 +35,9 @@ def draw_covariates(settings: Mapping[str, Any], n: int, rng: np.random.Generato
 
 def irregular_visits(design: Mapping[str, Any], n: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """Planned visits from time 0 with a uniform `gap`, and a uniform `censoring` time, for n patients."""
-    gaps = rng.uniform(*design["gap"], (n, int(design["censoring"][1] / design["gap"][0])))
-    return np.pad(gaps.cumsum(axis=1), ((0, 0), (1, 0))), rng.uniform(*design["censoring"], n)
+    (shortest, longest), (earliest, latest) = design["gap"], design["censoring"]
+    gaps = rng.uniform(shortest, longest, (n, int(latest / shortest)))
+    return np.pad(gaps.cumsum(axis=1), ((0, 0), (1, 0))), rng.uniform(earliest, latest, n)
 
 
 def draw_cohort(settings: Mapping[str, Any], seed: int) -> Cohort:

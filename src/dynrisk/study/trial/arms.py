@@ -56,7 +56,7 @@ def run_trial(
     best, covariates = posteriors[models.model.iloc[0]], world.covariates(n, np.random.default_rng([world.seed, 3]))
     trial = ScheduleTrial(world.truth, best, n, covariates=covariates, seed=world.seed, **settings["design"])
     fixed = trial.follow(policies.fixed_interval(settings["reference"]))
-    rows = [
+    rows: list[tuple[Any, ...]] = [
         ("fixed", np.nan, "patients", n, 0),
         ("fixed", np.nan, "events", fixed.event.sum(), fixed.event.std() * np.sqrt(n)),
         ("fixed", np.nan, "reference_interval", settings["reference"], 0),

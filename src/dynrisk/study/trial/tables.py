@@ -29,7 +29,7 @@ def make(data: Summaries) -> dict[str, Table]:
     }
 
 
-def _cells(rows: pd.DataFrame, keys: list[str], columns: dict[str, tuple[str, float, int]]) -> pd.DataFrame:
+def _cells(rows: pd.DataFrame, keys: list[str], columns: dict[str, tuple[str, int, int]]) -> pd.DataFrame:
     """A wide table. `columns` maps each heading to its metric, a factor and the decimals."""
     shown = rows[keys].drop_duplicates()
     for heading, (metric, factor, decimals) in columns.items():

@@ -25,7 +25,7 @@ def validate(
     def shares(*of_median: float) -> list[float]:
         return [float(f"{share * np.median(cohort.event_time):.2g}") for share in of_median]
 
-    cells = {
+    cells: dict[str, Any] = {
         "landmarks": settings.get("landmarks") or shares(0.2, 0.4, 0.6),
         "horizons": settings.get("horizons") or shares(0.25, 0.5),
     }
