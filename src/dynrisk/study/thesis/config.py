@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
-from dynrisk.joint.model import JointModel
+from dynrisk.joint.model import JointModel, by_cause
 from dynrisk.joint.priors import Priors
 from dynrisk.study.settings import Name, Settings
 from dynrisk.study.thesis.stand_in import generating_model
@@ -111,6 +111,12 @@ class Validation(Settings):
     folds: int = Field(default=5, ge=2)
 
 
+def _check_model(formulas: dict[str, Any], events: dict[str, Any] | None) -> None:
+    JointModel(**formulas)
+    if events:  # otherwise only the data know the causes
+        by_cause(formulas["hazard"], tuple(events), "hazard")
+
+
 class CohortSettings(Settings):
     """One cohort: where its data come from, and its models' formulas."""
 
@@ -136,9 +142,10 @@ class CohortSettings(Settings):
         if sum(source is not None for source in (self.builtin, self.stand_in, self.visits)) != 1:
             raise ValueError("give one of visits (with subjects, if there is such a file), builtin and stand_in")
         formulas: dict[str, Any] = self.model_dump(include={"marker", "random", "hazard"})
-        JointModel(**formulas)
+        _check_model(formulas, self.columns.events)
         if self.validation:
-            JointModel(**formulas | self.validation.model_dump(include=set(formulas), exclude_none=True))
+            changed = self.validation.model_dump(include=set(formulas), exclude_none=True)
+            _check_model(formulas | changed, self.validation.columns.events or self.columns.events)
         Priors(**self.priors.model_dump(exclude_none=True))
         return self
 
