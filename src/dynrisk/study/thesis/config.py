@@ -4,7 +4,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
-from dynrisk.joint.model import JointModel, by_cause
+from dynrisk.data.outcomes import by_cause
+from dynrisk.joint.model import JointModel
 from dynrisk.joint.priors import Priors
 from dynrisk.study.settings import Name, Settings
 from dynrisk.study.thesis.stand_in import generating_model
