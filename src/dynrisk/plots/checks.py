@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 from scipy.special import ndtri
 
-from dynrisk.plots.style import COLOURS, GREY, panels, plain, series, shared_legend, styled
+from dynrisk.plots.style import COLOURS, GREY, panels, plain, series, shared_legend, styled, wrapped
 
 
 @styled
@@ -37,7 +37,7 @@ def incidence(table: pd.DataFrame, time_label: str = "Time") -> Figure:
         margins = [rows.observed - rows.lower, rows.upper - rows.observed]
         ax.errorbar(rows.time, rows.observed, margins, fmt="o", color="black", linewidth=0.8, label="Observed")
         ax.plot([0, *rows.time], [0, *rows.fitted], color=COLOURS[0], label="Fitted")
-        ax.set(xlabel=plain(time_label), ylabel=f"Cumulative incidence of {plain(cause)}", xlim=0, ylim=0)
+        ax.set(xlabel=plain(time_label), ylabel=f"Cumulative incidence of {wrapped(cause)}", xlim=0, ylim=0)
     shared_legend(figure)
     return figure
 
@@ -49,7 +49,7 @@ def baseline_hazard(table: pd.DataFrame, time_label: str = "Time") -> Figure:
     for ax, (cause, rows) in zip(axes[0], table.groupby("cause", sort=False)):
         ax.fill_between(rows.time, rows.lower, rows.upper, color=COLOURS[0], alpha=0.2, linewidth=0)
         ax.plot(rows.time, rows.hazard, color=COLOURS[0])
-        ax.set(xlabel=plain(time_label), ylabel=f"Baseline hazard of {plain(cause)}", yscale="log")
+        ax.set(xlabel=plain(time_label), ylabel=f"Baseline hazard of {wrapped(cause)}", yscale="log")
         ax.yaxis.set(major_formatter=StrMethodFormatter("{x:g}"), minor_formatter=NullFormatter())
         if rows.upper.max() < 1000 * rows.lower.min():
             ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
@@ -76,7 +76,7 @@ def calibration(table: pd.DataFrame, cause: str | None = None) -> Figure:
                 ax.plot(points.predicted, points.observed, **style, linewidth=0.9, markersize=3, label=plain(model))
             top = 1.05 * np.nanmax([0.01, *cell.upper, *cell.predicted])
             ax.axline((0, 0), slope=1, color=GREY, linewidth=0.6)
-            ax.set(title=f"{plain(name)}: {landmark:g} + {horizon:g}", xlim=(0, top), ylim=(0, top))
+            ax.set(title=f"{wrapped(name)}: {landmark:g} + {horizon:g}", xlim=(0, top), ylim=(0, top))
         row_axes[0].set_ylabel("Observed incidence")
     for ax in axes[-1]:
         ax.set_xlabel("Predicted risk")
@@ -102,7 +102,7 @@ def scores(table: pd.DataFrame) -> Figure:
                 ax.vlines(x, points.lower, points.upper, color=series(i)["color"], linewidth=0.9)
                 ax.plot(x, points.estimate, **series(i, marker=True) | {"linestyle": "none"}, label=plain(model))
             ax.set_ylabel(label)
-        pair[0].set_title(f"{plain(cause)}, horizon {horizon:g}")
+        pair[0].set_title(f"{wrapped(cause)}, horizon {horizon:g}")
         pair[1].set(xlabel="Landmark", xticks=range(len(landmarks)), xticklabels=[f"{s:g}" for s in landmarks])
     shared_legend(figure, 5)
     return figure

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from dynrisk.data.cohort import Cohort
 from dynrisk.data.descriptions import trajectory_table
-from dynrisk.plots.style import COLOURS, GREY, panels, plain, styled
+from dynrisk.plots.style import COLOURS, GREY, panels, plain, styled, wrapped
 
 
 def trajectories(cohort: Cohort, marker: str) -> Figure:
@@ -26,6 +26,6 @@ def draw_trajectories(table: pd.DataFrame, time_label: str) -> Figure:
         ax.add_collection(LineCollection(lines, colors=GREY, linewidths=0.4, alpha=0.5))
         ax.plot(seen.time, seen.value, ".", color=GREY, markersize=1, rasterized=True)
         ax.plot(mean.time, mean.value, color=COLOURS[1], linewidth=2.5)
-        ax.set(title=f"{plain(outcome)} ({rows.patients.iloc[0]:,} patients)", xlabel=plain(time_label))
+        ax.set(title=f"{wrapped(outcome)} ({rows.patients.iloc[0]:,} patients)", xlabel=plain(time_label))
     axes[0, 0].set_ylabel(plain(table.marker.iloc[0]))
     return figure

@@ -11,7 +11,7 @@ from dynrisk.data.columns import finite_number
 from dynrisk.data.histories import Histories, Patients
 from dynrisk.errors import InputError
 from dynrisk.joint.prediction import Mixture
-from dynrisk.plots.style import COLOURS, GREY, panels, plain, series, shared_legend, styled
+from dynrisk.plots.style import COLOURS, GREY, panels, plain, series, shared_legend, styled, wrapped
 from dynrisk.scheduling.outlook import Outlook, outlook
 from dynrisk.scheduling.plans import Plan
 
@@ -31,7 +31,7 @@ def draw_risks(ax: Axes, view: Outlook, complement: bool = False) -> None:
     for k, (cause, rows) in enumerate(view.risks.groupby("cause", sort=False)):
         risk, lower, upper = (abs(complement - rows[name]) for name in ("risk", "lower", "upper"))
         ax.fill_between(rows.time, lower, upper, color=series(k)["color"], alpha=0.2, linewidth=0)
-        ax.plot(rows.time, risk, **series(k), label=f"{'1 - risk' if complement else 'Risk'} of {plain(cause)}")
+        ax.plot(rows.time, risk, **series(k), label=f"{'1 - risk' if complement else 'Risk'} of {wrapped(cause)}")
 
 
 def _page(model: Mixture, history: Histories, landmark: float, end: float, uncertainty: str, rows: int) -> Figure:

@@ -1,6 +1,7 @@
 """What all figures share: legible in print, and to the colour-blind."""
 
 import functools
+import textwrap
 from collections.abc import Callable
 from typing import Any, ParamSpec
 
@@ -59,6 +60,11 @@ def plain(text: object) -> str:
     """A user's text, which matplotlib must neither read as mathematics nor drop from a legend."""
     escaped = str(text).replace("$", r"\$")
     return f" {escaped}" if escaped.startswith("_") else escaped
+
+
+def wrapped(name: object) -> str:
+    """A name as `plain` text, broken into lines short enough for a panel."""
+    return plain(textwrap.fill(str(name), 22))
 
 
 def shared_legend(figure: Figure, columns: int = 4) -> None:
