@@ -68,8 +68,8 @@ class _Run:
         mean, se = (self.of_best(scenario, _MSEP, column, paired=True) for column in ("value", "mc_se"))
         joint, landmark = mean < -2 * se, mean > 2 * se
         text = (
-            f"The joint model has the lower MSEP in {joint.sum()} cells and the best landmark model in "
-            f"{landmark.sum()}; the latter's is {_span(self.ratio(scenario))} times the former's."
+            f"Cells with the lower MSEP: the joint model {joint.sum()}, the best landmark model "
+            f"{landmark.sum()}. The latter's is {_span(self.ratio(scenario))} times the former's."
         )
         return joint, landmark, text
 
