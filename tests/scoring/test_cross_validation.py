@@ -1,5 +1,9 @@
 """Cross-validation holds patients out, and reports what went wrong in a fold."""
 
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -120,3 +124,26 @@ def test_a_patient_with_no_visit_is_counted_and_fails_no_fold():
 def test_refusals(models, options, message):
     with pytest.raises(dr.InputError, match=message):
         dr.cross_validate(models, COHORT, **CELLS | options)
+
+
+def test_importing_the_sampler_in_one_fold_silences_no_other():
+    """ArviZ is imported only once, so this needs a process of its own."""
+    script = """
+import time, warnings
+import dynrisk as dr
+from dynrisk.joint.chains import arviz
+from joint import examples
+
+def learn(cohort):
+    time.sleep(0.3 * (1 in cohort.ids))  # the two folds start the import one after the other
+    arviz()
+    warnings.warn("doubtful", dr.ConvergenceWarning)
+    return examples.truth()
+
+cohort = examples.cohort_from(examples.truth(), 60, seed=1)
+print(*dr.cross_validate({"m": learn}, cohort, landmarks=1, horizons=1, folds=2, cores=2).folds.message)
+"""
+    printed = subprocess.run(
+        [sys.executable, "-c", script], cwd=Path(__file__).parents[1], capture_output=True, text=True
+    )
+    assert printed.stdout.split() == ["doubtful", "doubtful"], printed.stderr

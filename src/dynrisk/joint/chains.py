@@ -13,9 +13,9 @@ from tqdm import tqdm
 @cache
 def arviz() -> Any:
     """The ArviZ module."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # its notice of a coming release, and its own use of matplotlib
-        import arviz
+    # Its notice of a coming release. `catch_warnings` would also silence the folds running on other threads.
+    warnings.filterwarnings("ignore", r"\s*ArviZ is undergoing", FutureWarning)
+    import arviz
 
     return arviz
 

@@ -56,6 +56,11 @@ class Mixture(Predictor):
             raise InputError(f"Expected the rows of one patient, but found {first_few(history.ids)}.")
         return history
 
+    @property
+    def converged(self) -> bool:
+        """Whether every model can be trusted; if not, its `problem` says why."""
+        return not any(member.problem for member in self.members)
+
     def warn_unless_converged(self) -> None:
         """Warn of each model that should not be trusted."""
         for member in self.members:
@@ -221,11 +226,6 @@ class JointPredictor(Mixture):
     def follow_up(self) -> float:  # type: ignore[override]
         """The learning cohort's largest time."""
         return self.structure.follow_up
-
-    @property
-    def converged(self) -> bool:
-        """Whether it can be trusted; if not, `problem` says why."""
-        return not self.problem
 
     def thetas(self, n: int) -> np.ndarray:
         """The values of theta that a prediction averages over, at most n of them."""
