@@ -24,7 +24,6 @@ CASES = (
     "1000,2,1,1",
     "1000,200,2,1",
     "1000,8,4,3",
-    "100000,8,3,2",
 )
 BASES = ("1", "time", "ns(time, knots=[3], bounds=[0, 10])", "ns(time, knots=[2, 5], bounds=[0, 10])")
 CELLS = {"landmarks": [2], "horizons": [1, 3]}
