@@ -94,6 +94,7 @@ def plan(plan: Plan, uncertainty: str = "parameters", name_time: Callable[[float
     gain_axes.plot(
         last[candidates.best], candidates.ekl[candidates.best], "*", color=COLOURS[1], markersize=11, label="Best"
     )
-    gain_axes.set(ylabel="Information gain (nats)", ylim=0, title="Candidates, each at its last visit")
+    gain_axes.set_ylim(0, 1.2 * max(candidates.ekl.max(), 1e-4))
+    gain_axes.set(ylabel="Information gain (nats)", title="Candidates, each at its last visit")
     visits = ", ".join(map(name_time, plan.times))
     return _finish(figure, plan.history, "see now" if plan.see_now else f"visit at {visits}")
