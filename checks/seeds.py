@@ -7,7 +7,7 @@ import dynrisk as dr
 
 cohort, patient, weights, plans = examples.cohort_from(examples.truth(), 120, seed=1), examples.patient(), [], []
 for seed in range(10):
-    models = {term: examples.model(association=term) for term in ("value", "area")}
+    models = {term: examples.model(association=term.split("+")) for term in ("value", "value+slope")}
     average = dr.ModelAverage({term: model.sample(cohort, seed, progress=False) for term, model in models.items()})
     weights.append(average.weights(patient, 2)["value"])
     plans.append(dr.plan_visits(average, patient, 2, 2, min_survival=0.5, max_wait=1, seed=seed))
