@@ -8,7 +8,6 @@ dependencies:
   - pip:
       - annotated-types==0.9.0
       - argparse-dataclass==2.0.0
-      - arro3-core==0.9.1
       - arviz==0.23.4
       - attrs==26.2.0
       - autograd==1.9.1
@@ -22,7 +21,6 @@ dependencies:
       - contourpy==1.3.3
       - cycler==0.12.1
       - docutils==0.22.4
-      - donfig==0.8.1.post1
       - dpath==2.2.0
       - et-xmlfile==2.0.0
       - fastjsonschema==2.22.3
@@ -31,7 +29,6 @@ dependencies:
       - formulaic==1.2.2
       - gitdb==4.0.12
       - gitpython==3.2.1
-      - google-crc32c==1.9.1
       - greenlet==3.5.6 ; platform_machine == 'AMD64' or platform_machine == 'WIN32' or platform_machine == 'aarch64' or platform_machine == 'amd64' or platform_machine == 'ppc64le' or platform_machine == 'win32' or platform_machine == 'x86_64'
       - h5netcdf==1.9.0
       - h5py==3.16.0
@@ -51,10 +48,7 @@ dependencies:
       - narwhals==2.31.0
       - nbformat==5.11.1
       - numba==0.68.1
-      - numcodecs==0.16.6
       - numpy==2.4.6
-      - nutpie==0.16.8
-      - obstore==0.12.1
       - openpyxl==3.1.5
       - packaging==25.0
       - pandas==2.3.3
@@ -103,4 +97,3 @@ dependencies:
       - xarray==2026.9.0
       - xarray-einstats==0.9.1
       - yte==1.9.4
-      - zarr==3.1.6

@@ -13,7 +13,7 @@ from scipy.stats import multivariate_t
 import dynrisk as dr
 from dynrisk.joint import forecast
 from dynrisk.joint.baseline import p_spline_knots
-from dynrisk.joint.sampling import posterior_mode
+from dynrisk.joint.log_posterior import posterior_mode
 from dynrisk.scheduling.nested import nested_gain
 
 TWO = ("death", "relapse")
@@ -75,13 +75,13 @@ def coverage(known, n, seeds, bayesian=False):
 
 
 def log_posterior(model, cohort, priors=None):
-    """The structure, the density that the sampler sees, and its mode."""
+    """The density that the sampler sees, and its mode."""
     return posterior_mode(*model._learn(cohort, p_spline_knots), cohort, priors or dr.Priors())
 
 
 def importance_sample(model, cohort, n):
     """Draws of theta from a t around the mode, with their log weights. No chain is involved."""
-    _, target, mode = log_posterior(model, cohort)
+    target, mode = log_posterior(model, cohort)
     proposal = multivariate_t(mode.point, 1.2 * mode.root @ mode.root.T, df=10, seed=1)
     xs = proposal.rvs(n)
     return target.thetas(xs), target(xs)[0] - proposal.logpdf(xs)

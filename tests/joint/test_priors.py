@@ -22,7 +22,8 @@ class Setting:
     def __init__(self, q, priors):
         known = examples.truth(q, experiments.TWO, association=["value", "area"])
         self.model, self.cohort = known.model, examples.cohort_from(known, 80, seed=1)
-        self.structure, self.target, mode = experiments.log_posterior(known.model, self.cohort, priors)
+        self.target, mode = experiments.log_posterior(known.model, self.cohort, priors)
+        self.structure = self.target.structure
         self.histories = self.structure.inputs.read(self.cohort)
         self.x = mode.point + mode.root @ np.random.default_rng(1).normal(size=len(mode.point))
         p = self.target.prior.p
@@ -124,10 +125,10 @@ def test_units_change_neither_the_default_posterior_nor_the_evidence(small_cohor
     model, evidence, risks = examples.model(association=["value", "slope", "area"]), [], []
     for change in {}, units:
         cohort, unit = examples.cohort_in_units(small_cohort, **change), change.get("time", 1)
-        structure, target, mode = experiments.log_posterior(model, cohort)
+        target, mode = experiments.log_posterior(model, cohort)
         jacobian = np.log(unit) * np.sum(cohort.cause > 0) + np.log(abs(change.get("scale", 1))) * len(cohort.rows.time)
         evidence.append(mode.value + np.linalg.slogdet(mode.root)[1] + jacobian)
-        at_mode = type(examples.truth())(model, structure, target.thetas(mode.point)[0])
+        at_mode = type(examples.truth())(model, target.structure, target.thetas(mode.point)[0])
         risks.append(at_mode.predict(examples.in_units(examples.patients(), **change), 2 * unit, 3 * unit, None).risk)
     # Laplace's approximation has no Monte Carlo error. It takes its curvature up to 0.1 SD from the mode.
     assert evidence[0] == pytest.approx(evidence[1], abs=0.03)

@@ -8,7 +8,9 @@ from joint import examples, experiments
 from scipy.special import softmax
 
 import dynrisk as dr
+from dynrisk.joint.sampling import _rounds
 from dynrisk.mixed.summary import reported
+from dynrisk.runtime import progress_bar
 
 
 def test_moments_and_evidence_agree_with_importance_sampling(small_cohort, small_posteriors):
@@ -23,7 +25,8 @@ def test_moments_and_evidence_agree_with_importance_sampling(small_cohort, small
     assert abs(posterior.evidence.value - evidence) < 3 * np.hypot(se, posterior.evidence.se) < 0.15
 
 
-def test_intervals_hold_the_truth():
+def test_intervals_are_not_far_from_the_truth():
+    """Two cohorts catch only gross faults. checks/intervals.py measures the coverage."""
     covered, failed = experiments.coverage(examples.truth(1), 80, range(2), bayesian=True)
     assert not failed and (~covered).to_numpy().sum() <= 3  # four misses in 14 have probability 0.004
 
@@ -34,6 +37,21 @@ def test_the_hard_small_cohort_converges(priors):
     assert posterior.rhat.max() < 1.01 and posterior.ess.min() >= 400
     association = posterior.summary().query("term == 'value'").iloc[0]
     assert abs(association.estimate - 1.2) < 3 * association.se
+
+
+def test_the_quadrature_holds_wherever_a_poorly_known_association_takes_the_chains():
+    """Slopes that barely vary leave their coefficient wide, and the integrand far harder in its tails."""
+    cohort = examples.hard_cohort(0)
+    model = replace(examples.HARD_MODEL, association=["value", "slope"])
+    at_mode, mode = experiments.log_posterior(model, cohort, examples.THESIS_PRIORS)
+    with progress_bar("", False) as bar:
+        sampled, run = next(_rounds(at_mode, mode, np.random.default_rng(1).spawn(2), 200, 1, bar))
+    points = np.vstack(run.points)[::8]
+    dense = sampled.structure.likelihood(sampled.structure.inputs.read(cohort), cohort.event_time, cohort.cause)
+    dense.use_nodes(np.tile([32, 8, 6], (len(cohort), 1)))
+    exact = replace(sampled, batch=dense).values(points, 1)
+    # No posterior mean can be off by more than this many of its SDs. The rule chosen at the mode does not pass.
+    assert np.std(run.values.ravel()[::8] - exact) < 0.05 < np.std(at_mode.values(points, 1) - exact)
 
 
 def test_one_seed_gives_one_result_whatever_the_cores(small_cohort, small_posteriors):

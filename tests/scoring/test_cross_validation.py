@@ -131,7 +131,7 @@ def test_importing_the_sampler_in_one_fold_silences_no_other():
     script = """
 import time, warnings
 import dynrisk as dr
-from dynrisk.joint.chains import arviz
+from dynrisk.joint.diagnostics import arviz
 from joint import examples
 
 def learn(cohort):

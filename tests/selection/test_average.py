@@ -36,8 +36,9 @@ def test_weights_risks_and_limits_equal_brute_force(even):
     history, draws = history_of(patient(), 2), [plain_draws(member, 40) for member in even.members]
     weights = softmax([logsumexp([plain.log_likelihood(history, 2) for plain in each]) for each in draws])
     risks = np.array([[plain.risk(history, 2, 3)[0] for plain in each] for each in draws])
-    row = even.predict(patient(), 2, 3, 0.8).iloc[0]
-    limits = np.quantile(risks.ravel(), [0.1, 0.9], weights=np.repeat(weights, 40), method="inverted_cdf")
+    # Tails of 11%: 10% is exactly four draws of each model, where rounding alone would pick the limit.
+    row = even.predict(patient(), 2, 3, 0.78).iloc[0]
+    limits = np.quantile(risks.ravel(), [0.11, 0.89], weights=np.repeat(weights, 40), method="inverted_cdf")
     np.testing.assert_allclose(even.weights(patient(), 2), weights, atol=2e-4)  # the quadrature, as below
     assert [row.risk, row.lower, row.upper] == pytest.approx([weights @ risks.mean(axis=1), *limits], abs=2e-4)
 

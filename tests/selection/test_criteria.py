@@ -8,7 +8,7 @@ from joint import examples, experiments
 from scipy.special import logsumexp
 
 import dynrisk as dr
-from dynrisk.joint.chains import arviz
+from dynrisk.joint.diagnostics import arviz
 from dynrisk.selection.criteria import _criteria
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import logsumexp
 
-from dynrisk.joint.chains import effective_size
+from dynrisk.joint.diagnostics import effective_size
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ import numpy as np
 
 from dynrisk.data.histories import Histories
 from dynrisk.joint.structure import Structure
+from dynrisk.kernels.batch import Batch
 from dynrisk.mixed.summary import quasi_normals
 
 RISK_ERROR = 5e-5
@@ -13,6 +14,7 @@ RISK_ERROR = 5e-5
 LIKELIHOOD_ERROR = 1e-4
 """The same for a patient's log-likelihood, where Monte Carlo error is far larger."""
 
+_EXTREME_ERROR = 1e-3  # and that at the rare draws far from the centre
 _PANELS = 8  # no panel is longer than this share of follow-up
 _PANEL_NODES = 4
 _PROBES = 4
@@ -57,18 +59,34 @@ def risk_draws(
     return _by_horizon(batch.incidence(thetas), closing)
 
 
+def with_extremes(structure: Structure, centre: np.ndarray, thetas: np.ndarray) -> np.ndarray:
+    """Probes for `calibrate_likelihood`: the centre, and the draws with the extremes of each association.
+
+    The integrand is least normal where the marker weighs most on a hazard. If an association is poorly known that is
+    far from the centre, and errors there add up over a cohort.
+    """
+    alphas = structure.coefficients(thetas)[1].reshape(len(thetas), -1)
+    return np.vstack([centre, thetas[np.unique([alphas.argmin(axis=0), alphas.argmax(axis=0)])]])
+
+
+def calibrate_likelihood(batch: Batch, probes: np.ndarray) -> None:
+    """Choose the nodes at one theta, or at the rows of `with_extremes`."""
+    strictness = np.where(np.arange(len(np.atleast_2d(probes))), LIKELIHOOD_ERROR / _EXTREME_ERROR, 1)
+    batch.calibrate(lambda: batch.log_likelihoods(probes) * strictness, LIKELIHOOD_ERROR)
+
+
 def log_likelihoods(
     structure: Structure,
     histories: Histories,
     time: float | np.ndarray,
     cause: int | np.ndarray,
-    centre: np.ndarray,
+    probes: np.ndarray,
     thetas: np.ndarray,
 ) -> np.ndarray:
     """log p(visits, follow-up to `time`, `cause` | theta): shape (patients, draws)."""
     batch = structure.likelihood(histories, time, cause)
     batch.mode_tolerance = 1e-3
-    batch.calibrate(lambda: batch.log_likelihoods(centre), LIKELIHOOD_ERROR)
+    calibrate_likelihood(batch, probes)
     return batch.log_likelihoods(thetas)
 
 

@@ -86,7 +86,7 @@ class JointModel:
         cores: int | None = None,
         progress: bool = True,
     ) -> "Posterior":
-        """The posterior, by NUTS with the random effects integrated out.
+        """The posterior, by Hamiltonian Monte Carlo with the random effects integrated out.
 
         The `draws` of each chain are doubled, up to three times, until every parameter has R-hat below 1.01 and
         an effective size of at least 400. The result does not depend on `cores`.

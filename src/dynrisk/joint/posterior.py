@@ -8,28 +8,13 @@ import numpy as np
 import pandas as pd
 
 from dynrisk.data.predictor import check_interval
-from dynrisk.joint.chains import arviz
+from dynrisk.joint.diagnostics import arviz, diagnose
 from dynrisk.joint.evidence import Evidence
 from dynrisk.joint.model import JointModel
 from dynrisk.joint.prediction import JointPredictor
 from dynrisk.joint.priors import Priors
 from dynrisk.joint.structure import Structure
 from dynrisk.mixed.summary import labelled, reported
-
-MOST_R_HAT = 1.01
-LEAST_EFFECTIVE_SIZE = 400
-MOST_DIVERGING = 0.005
-
-
-def diagnose(structure: Structure, ess: np.ndarray, rhat: np.ndarray, diverging: np.ndarray) -> str:
-    """What is wrong with the chains, if anything."""
-    names = [" ".join(filter(None, label)) for label in structure.labels]
-    faults = [
-        f"R-hat is {rhat.max():.3f} for {names[rhat.argmax()]}" * (not rhat.max() < MOST_R_HAT),
-        f"the effective size is {ess.min():.0f} for {names[ess.argmin()]}" * (not ess.min() >= LEAST_EFFECTIVE_SIZE),
-        f"{diverging.sum()} transitions diverged" * bool(diverging.mean() > MOST_DIVERGING),
-    ]
-    return f"{'; '.join(filter(None, faults))}. Take more draws, or simplify the model" if any(faults) else ""
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -13,7 +13,7 @@ from dynrisk.errors import ConvergenceWarning, InputError, first_few, warn
 from dynrisk.joint import forecast
 from dynrisk.joint.structure import Structure
 from dynrisk.mixed.summary import quasi_normals
-from dynrisk.runtime import progress_bar
+from dynrisk.runtime import groups, in_threads, progress_bar
 
 if TYPE_CHECKING:
     from dynrisk.joint.model import JointModel
@@ -165,28 +165,30 @@ class Mixture(Predictor):
         interval: float | None,
         values_each: int,
     ) -> Estimate:
-        """The weighted mean of the members' values, with limits from the mixture of their draws."""
+        """`one_model` for each member and group of patients, mixed."""
         self.warn_unless_converged()
-        size, parts = max(_VALUES_AT_ONCE // values_each, 16), []
-        for start in progress_bar("Predicting", len(histories) > size, range(0, len(histories), size)):
-            group = histories.take(np.arange(start, min(start + size, len(histories))))
-            shares, drawn = (
-                self.member_weights(group, landmark),
-                [one_model(model, group) for model in self.members],
-            )
-            value = np.einsum("pm,mp...->p...", shares, np.array([d.value for d in drawn]))
-            if interval is None:
-                parts.append(Estimate.without_limits(value))
-                continue
-            pooled, weights = np.concatenate([d.draws for d in drawn], axis=-1), None
-            if len(drawn) > 1 or drawn[0].weights is not None:
-                own = [
-                    np.full(d.draws.shape[-1], 1 / d.draws.shape[-1]) if d.weights is None else d.weights for d in drawn
-                ]
-                weights = np.hstack([share[:, None] * w for share, w in zip(shares.T, own)])
-                weights = np.expand_dims(weights, tuple(range(1, value.ndim)))
-            parts.append(Estimate.from_draws(value, pooled, interval, weights))
+
+        def of(patients: np.ndarray) -> Estimate:
+            group = histories.take(patients)
+            drawn = [one_model(model, group) for model in self.members]
+            return _mixed(drawn, self.member_weights(group, landmark), interval)
+
+        patients = groups(len(histories), max(_VALUES_AT_ONCE // values_each, 16))
+        parts = progress_bar("Predicting", len(patients) > 1, in_threads(of, patients), total=len(patients))
         return Estimate(*map(np.concatenate, zip(*parts)))
+
+
+def _mixed(drawn: list[_Drawn], shares: np.ndarray, interval: float | None) -> Estimate:
+    """The models' mean under `shares` (patients, models), with limits from the mixture of their draws."""
+    value = np.einsum("pm,mp...->p...", shares, np.array([d.value for d in drawn]))
+    if interval is None:
+        return Estimate.without_limits(value)
+    pooled, weights = np.concatenate([d.draws for d in drawn], axis=-1), None
+    if len(drawn) > 1 or drawn[0].weights is not None:
+        own = [np.full(d.draws.shape[-1], 1 / d.draws.shape[-1]) if d.weights is None else d.weights for d in drawn]
+        weights = np.hstack([share[:, None] * w for share, w in zip(shares.T, own)])
+        weights = np.expand_dims(weights, tuple(range(1, value.ndim)))
+    return Estimate.from_draws(value, pooled, interval, weights)
 
 
 def fixed_seed(seed: int | None) -> int:

@@ -12,13 +12,14 @@ from dynrisk.data.columns import finite_numbers, whole_number
 from dynrisk.data.histories import Histories
 from dynrisk.data.predictor import Times
 from dynrisk.errors import ConvergenceWarning, InputError, first_few, warn
-from dynrisk.joint.chains import arviz
-from dynrisk.joint.forecast import log_likelihoods
+from dynrisk.joint.diagnostics import arviz
+from dynrisk.joint.forecast import log_likelihoods, with_extremes
 from dynrisk.joint.posterior import Posterior
-from dynrisk.runtime import progress_bar
+from dynrisk.runtime import groups, in_threads, progress_bar
+from dynrisk.text import printable
 
 MOST_PARETO_K = 0.7
-_PATIENTS_AT_ONCE = 2048
+_PATIENTS_AT_ONCE = 256
 
 
 class _Pointwise(NamedTuple):
@@ -56,14 +57,15 @@ def _pointwise(
     posterior: Posterior, histories: Histories, end: np.ndarray, cause: np.ndarray, times: np.ndarray, draws: int
 ) -> dict[tuple[str, float], _Pointwise]:
     structure, centre, thetas = posterior.structure, posterior.theta, posterior.thetas(draws)
-    with_centre = log_likelihoods(structure, histories, end, cause, centre, np.vstack([centre, thetas]))
+    probes = with_extremes(structure, centre, thetas)
+    with_centre = log_likelihoods(structure, histories, end, cause, probes, np.vstack([centre, thetas]))
     at_centre, everything = with_centre[:, 0], with_centre[:, 1:]
     result = {}
     for time in times:
         if (at_risk := end > time).any():
             so_far = histories.take(at_risk).until(time)
-            survived = log_likelihoods(structure, so_far, time, 0, centre, thetas)
-            with_outcome = log_likelihoods(structure, so_far, end[at_risk], cause[at_risk], centre, thetas)
+            survived = log_likelihoods(structure, so_far, time, 0, probes, thetas)
+            with_outcome = log_likelihoods(structure, so_far, end[at_risk], cause[at_risk], probes, thetas)
             # The weights take out all of the patient's data, later visits included, and put back what was known at t.
             result["cvDCL", time] = _left_out(survived - everything[at_risk], with_outcome - survived)
     no_weights, fit = np.full(len(histories), np.nan), logsumexp(everything, axis=1) - np.log(len(thetas))
@@ -81,8 +83,12 @@ def _criteria(
     if set(cohort.causes) != set(posterior.causes) or histories.fingerprint(cohort) != posterior.fingerprint:
         raise InputError(f"{name} was not fitted to this cohort. compare needs the cohort that the models learnt from.")
     cause = cohort.cause_among(posterior.causes)
-    groups = np.array_split(np.arange(len(cohort)), -(-len(cohort) // _PATIENTS_AT_ONCE))
-    parts = [_pointwise(posterior, histories.take(g), cohort.event_time[g], cause[g], times, draws) for g in groups]
+
+    def of(group: np.ndarray) -> dict[tuple[str, float], _Pointwise]:
+        return _pointwise(posterior, histories.take(group), cohort.event_time[group], cause[group], times, draws)
+
+    patients = groups(len(cohort), _PATIENTS_AT_ONCE)
+    parts = list(progress_bar(f"Comparing {printable(name)}", steps=in_threads(of, patients), total=len(patients)))
     keys = [*(("cvDCL", time) for time in times), *(key for key in parts[0] if key[0] != "cvDCL")]
     return {key: _Pointwise(*map(np.concatenate, zip(*(part[key] for part in parts if key in part)))) for key in keys}
 
@@ -100,10 +106,7 @@ def compare(posteriors: Mapping[str, Posterior], cohort: Cohort, times: Times = 
     times, draws = np.unique(finite_numbers(times, "times")), whole_number(draws, "draws", 50)
     if not isinstance(cohort, Cohort) or times[-1] >= cohort.follow_up:
         raise InputError("compare needs a Cohort, and times before the end of its follow-up.")
-    found = {
-        name: _criteria(name, p, cohort, times, draws)
-        for name, p in progress_bar("Comparing", steps=posteriors.items())
-    }
+    found = {name: _criteria(name, posterior, cohort, times, draws) for name, posterior in posteriors.items()}
     rows = []
     for key in next(iter(found.values())):
         sign = 1 if key[0] in ("cvDCL", "LPML") else -1

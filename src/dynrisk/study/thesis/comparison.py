@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from dynrisk.data.cohort import Cohort
-from dynrisk.joint.chains import arviz
+from dynrisk.joint.diagnostics import arviz
 from dynrisk.joint.posterior import Posterior
 from dynrisk.selection.average import ModelAverage
 from dynrisk.selection.criteria import compare

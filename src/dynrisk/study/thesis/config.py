@@ -152,7 +152,7 @@ class CohortSettings(Settings):
 
 
 class Sampler(Settings):
-    """The first round of NUTS; it runs on until the diagnostics pass."""
+    """The sampler's first round; it runs on until the diagnostics pass."""
 
     chains: int = Field(default=4, ge=2, le=64)
     draws: int = Field(default=1000, ge=100, le=100_000)
