@@ -35,8 +35,11 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
 }
 
 
+_text = lru_cache(maxsize=1024)(ast.unparse)
+
+
 def _function_name(call: ast.Call) -> str:
-    return ast.unparse(call.func).removeprefix("np.")
+    return _text(call.func).removeprefix("np.")
 
 
 def _is_single(node: ast.expr) -> bool:
@@ -118,7 +121,7 @@ def _value(node: ast.expr, data: Mapping[str, Any], memory: Memory) -> Any:
                 return PLAIN[name](*positional, **keywords)
             if any(np.ndim(value) > 1 for value in values):
                 raise InputError(f"{name}() takes one column")
-            return LEARNING[name](memory.setdefault(ast.unparse(node), []), *positional, **keywords)
+            return LEARNING[name](memory.setdefault(_text(node), []), *positional, **keywords)
     return values
 
 

@@ -5,9 +5,19 @@ from math import exp, log
 import numpy as np
 from numpy import ndarray
 
-from dynrisk.kernels.algebra import dot
-from dynrisk.kernels.jit import kernel
+from dynrisk.kernels.jit import helper, kernel
 from dynrisk.kernels.lanes import WIDTH, as_lanes, empty, larger
+
+
+@helper
+def _weighted_sums(likelihood: ndarray, joint: ndarray, first: int, out: ndarray) -> None:
+    """out[c] = likelihood . joint[c] from class `first` on. Two at a time keep the multipliers busy."""
+    for c in range(first, len(out), 2):
+        d, one, two = min(c + 1, len(out) - 1), 0.0, 0.0
+        for k in range(len(likelihood)):
+            one += likelihood[k] * joint[c, k]
+            two += likelihood[k] * joint[d, k]
+        out[c], out[d] = one, two
 
 
 @kernel
@@ -16,12 +26,12 @@ def information_terms(
     mean: ndarray,
     sigma: ndarray,
     outcome: ndarray,
-    alive: ndarray,
     order: ndarray,
     uniforms: ndarray,
     normals: ndarray,
     patients: ndarray,
     measured: ndarray,
+    first_class: ndarray,
     out: ndarray,
 ) -> None:
     """For each job: P(T > s) * (E[p_c(y) log p_c(y)] - p_c log p_c), for each class c of outcomes after s.
@@ -31,36 +41,34 @@ def information_terms(
     y and T are independent given a particle, so p_c(y) is a weighted mean over the particles.
 
     weight (patients, particles); mean (patients, times, particles) is m(t); sigma (particles);
-    outcome (patients, particles, classes) has the probabilities of the classes, in order of time;
-    alive (patients, times, particles) is survival to each time. Draws of y come from the rising `uniforms`
-    (draws), which pick particles in their `order` (patients, particles), and from `normals` (blocks, visits, WIDTH),
-    with draws = blocks x WIDTH.
-    `out` (jobs, classes) starts as 1 for the classes that are wanted and 0 for the rest.
+    outcome (patients, particles, classes) has the probabilities of the classes, in order of time.
+    Draws of y come from the rising `uniforms` (draws), which pick particles in their `order` (patients, particles),
+    and from `normals` (blocks, visits, WIDTH), with draws = blocks x WIDTH.
+    The zeros `out` (jobs, classes) are filled from each job's `first_class`, the first after s.
     """
     n, n_classes, blocks = weight.shape[1], outcome.shape[2], len(normals)
     most = normals.shape[1]
-    likelihood, y = empty((n,)), empty((most,))
+    likelihood, y, by_class = empty((n,)), empty((most,)), empty((n_classes,))
     source, sums = np.empty((blocks, most + 1, WIDTH)), np.empty((2, n_classes, WIDTH))
     centres, joint, at_risk, offset = np.empty((n, most)), np.empty((n_classes, n)), np.empty(n), np.empty(n)
     spread, log_scale = np.empty(n), np.empty(n)
     for k in range(n):
         spread[k], log_scale[k] = 0.5 / sigma[k] ** 2, log(sigma[0] / sigma[k])
     for job in range(len(patients)):
-        i, visits, last = patients[job], 0, 0
+        i, first, visits = patients[job], first_class[job], 0
         for t in range(measured.shape[1]):
             if measured[job, t]:
                 for k in range(n):
                     centres[k, visits] = mean[i, t, k]
-                visits, last = visits + 1, t
+                visits += 1
         survival = 0.0
         for k in range(n):
-            at_risk[k] = weight[i, k] * alive[i, last, k]
-            survival += at_risk[k]
-            offset[k] = visits * log_scale[k]
-        for c in range(n_classes):
-            if out[job, c]:
-                for k in range(n):
-                    joint[c, k] = weight[i, k] * outcome[i, k, c]
+            alive = 0.0
+            for c in range(first, n_classes):
+                joint[c, k] = weight[i, k] * outcome[i, k, c]
+                alive += joint[c, k]
+            at_risk[k], offset[k] = alive, visits * log_scale[k]
+            survival += alive
 
         place, k = 0, order[i, 0]
         reached = at_risk[k]
@@ -86,16 +94,18 @@ def information_terms(
                     residual = y[v] - centres[k, v]
                     squares += residual * residual
                 likelihood[k] = exp(offset[k] - spread[k] * squares)
-            scale = 1.0 / larger(dot(likelihood, at_risk, n), 1e-300)
-            for c in range(n_classes):
-                if out[job, c]:
-                    probability = dot(likelihood, joint[c], n) * scale + 1e-300
-                    totals[0, c] += probability
-                    totals[1, c] += probability * log(probability)
-        for c in range(n_classes):
-            if out[job, c]:
-                first, second = 0.0, 0.0
-                for lane in range(WIDTH):
-                    first += sums[0, c, lane] / (blocks * WIDTH)
-                    second += sums[1, c, lane] / (blocks * WIDTH)
-                out[job, c] = survival * max(second - first * log(first), 0.0)
+            _weighted_sums(likelihood, joint, first, by_class)
+            total = 0.0
+            for c in range(first, n_classes):
+                total += by_class[c]
+            scale = 1.0 / larger(total, 1e-300)
+            for c in range(first, n_classes):
+                probability = by_class[c] * scale + 1e-300
+                totals[0, c] += probability
+                totals[1, c] += probability * log(probability)
+        for c in range(first, n_classes):
+            mean_p, mean_p_log_p = 0.0, 0.0
+            for lane in range(WIDTH):
+                mean_p += sums[0, c, lane] / (blocks * WIDTH)
+                mean_p_log_p += sums[1, c, lane] / (blocks * WIDTH)
+            out[job, c] = survival * max(mean_p_log_p - mean_p * log(mean_p), 0.0)

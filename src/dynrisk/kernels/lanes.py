@@ -32,12 +32,13 @@ _FUSE = ("contract",)
 def pack(rows: np.ndarray) -> np.ndarray:
     """(patients, ...) -> (blocks, ..., WIDTH). The last patient fills the spare lanes."""
     padded = rows[np.minimum(np.arange(-(-len(rows) // WIDTH) * WIDTH), len(rows) - 1)]
-    return np.ascontiguousarray(np.moveaxis(padded.reshape(len(padded) // WIDTH, WIDTH, *rows.shape[1:]), 1, -1))
+    blocks = padded.reshape(len(padded) // WIDTH, WIDTH, *rows.shape[1:])
+    return np.ascontiguousarray(blocks.transpose(0, *range(2, blocks.ndim), 1))
 
 
 def unpack(blocks: np.ndarray) -> np.ndarray:
     """(blocks, ..., WIDTH) -> (patients and spare lanes, ...)."""
-    return np.moveaxis(blocks, -1, 1).reshape(len(blocks) * WIDTH, *blocks.shape[1:-1])
+    return blocks.transpose(0, -1, *range(1, blocks.ndim - 1)).reshape(len(blocks) * WIDTH, *blocks.shape[1:-1])
 
 
 class _LanesType(types.Type):

@@ -19,6 +19,7 @@ from dynrisk.joint.prediction import JointPredictor, Mixture
 from dynrisk.kernels.information import information_terms
 from dynrisk.kernels.lanes import pack
 from dynrisk.mixed.summary import quasi_normals
+from dynrisk.runtime import in_threads
 
 MOST_VISITS = 12
 _NODES_IN_BIN = 2
@@ -41,9 +42,8 @@ def draw_particles(
     thetas = model.thetas(budget.replicates * budget.thetas)
     if (each := len(thetas) // budget.replicates) > 0:
         each = 1 << (each.bit_length() - 1)
-        thetas = np.swapaxes(model.thetas(each * budget.replicates).reshape(each, budget.replicates, -1), 0, 1).reshape(
-            -1, thetas.shape[1]
-        )
+        dealt = model.thetas(each * budget.replicates).reshape(each, budget.replicates, -1)
+        thetas = np.vstack(np.swapaxes(dealt, 0, 1))
     q = len(model.structure.index.random)
     normals = np.vstack([quasi_normals(budget.particles, q, rng) for _ in range(budget.replicates)])
     return particles(model.structure, histories, edges, model.theta, thetas, normals, _NODES_IN_BIN)
@@ -74,8 +74,7 @@ class Gains:
         edges = np.take_along_axis(edges, order, axis=1)
         self.first_class = panels_before * len(model.causes)  # of those after each time
         self.n_classes = (edges.shape[1] - 1) * len(model.causes) + 1
-        self.weights = weights
-        self.survival: np.ndarray = np.zeros(times.shape)
+        self.weights, self.survival = weights, np.zeros(times.shape)
         self._replicates: list[list[tuple[np.ndarray, ...]]] = []
         for member, share in zip(model.members, weights.T):
             rng = np.random.default_rng(seed)
@@ -83,14 +82,12 @@ class Gains:
             means = member.structure.trajectory.basis(times) @ np.swapaxes(drawn.path, 1, 2)
             events = drawn.incidence.reshape(*drawn.weight.shape, -1)
             outcome = np.concatenate([events, np.maximum(1 - events.sum(axis=2, keepdims=True), 0)], axis=2)
-            alive = (np.arange(self.n_classes) >= self.first_class[..., None]) @ np.swapaxes(outcome, 1, 2)
-            self.survival += share[:, None] * (alive @ drawn.weight[..., None])[..., 0]
+            after = _from_each_class_on((drawn.weight[:, None] @ outcome)[:, 0], self.first_class)
+            self.survival += share[:, None] * after
             parts = (slice(r * budget.particles, (r + 1) * budget.particles) for r in range(budget.replicates))
             self._replicates.append(
                 [
-                    _replicate(
-                        drawn.weight[:, p], means[..., p], drawn.sigma[p], outcome[:, p], alive[..., p], budget, rng
-                    )
+                    _replicate(drawn.weight[:, p], means[..., p], drawn.sigma[p], outcome[:, p], budget, rng)
                     for p in parts
                 ]
             )
@@ -103,15 +100,20 @@ class Gains:
         """
         last = measured.shape[1] - 1 - measured[:, ::-1].argmax(axis=1)
         first_class = self.first_class[patients]
-        wanted = np.arange(self.n_classes) >= first_class[np.arange(len(last)), last, None]
-        result = np.zeros((*measured.shape, len(self._replicates[0])))
-        for replicates, share in zip(self._replicates, self.weights[patients].T):
-            for r, arrays in enumerate(replicates):
-                out = wanted.astype(float)
-                information_terms(*arrays, patients, measured, out)
-                later = out[:, ::-1].cumsum(axis=1)[:, ::-1]
-                result[..., r] += share[:, None] * np.take_along_axis(later, first_class, axis=1)
-        return result
+        after_last = first_class[np.arange(len(last)), last]
+
+        def later(arrays: tuple[np.ndarray, ...]) -> np.ndarray:
+            out = np.zeros((len(patients), self.n_classes))
+            information_terms(*arrays, patients, measured, after_last, out)
+            return _from_each_class_on(out, first_class)
+
+        by_model = [np.stack(list(in_threads(later, replicates)), axis=-1) for replicates in self._replicates]
+        return np.einsum("jm,mjgr->jgr", self.weights[patients], np.array(by_model))
+
+
+def _from_each_class_on(by_class: np.ndarray, first_class: np.ndarray) -> np.ndarray:
+    """Row by row, the sums from each of `first_class` to the last class."""
+    return np.take_along_axis(by_class[:, ::-1].cumsum(axis=1)[:, ::-1], first_class, axis=1)
 
 
 def _replicate(
@@ -119,7 +121,6 @@ def _replicate(
     means: np.ndarray,
     sigma: np.ndarray,
     outcome: np.ndarray,
-    alive: np.ndarray,
     budget: Budget,
     rng: np.random.Generator,
 ) -> tuple[np.ndarray, ...]:
@@ -127,14 +128,6 @@ def _replicate(
     points = quasi_normals(budget.measurements, 1 + MOST_VISITS, rng)
     points = points[np.argsort(points[:, 0])]
     order = np.argsort(means[:, means.shape[1] // 2], axis=1)
-    arrays = (
-        weight / weight.sum(axis=1, keepdims=True),
-        means,
-        sigma,
-        outcome,
-        alive,
-        order,
-        ndtr(points[:, 0]),
-        pack(points[:, 1:]),
-    )
+    weight = weight / weight.sum(axis=1, keepdims=True)
+    arrays = weight, means, sigma, outcome, order, ndtr(points[:, 0]), pack(points[:, 1:])
     return tuple(map(np.ascontiguousarray, arrays))

@@ -12,6 +12,7 @@ from dynrisk.data.columns import finite_number
 from dynrisk.data.histories import Histories
 from dynrisk.errors import InputError
 from dynrisk.joint.prediction import Mixture
+from dynrisk.runtime import groups, in_threads
 from dynrisk.scheduling.information import Budget, Gains
 from dynrisk.scheduling.search import pooled, search
 from dynrisk.scheduling.window import Window
@@ -85,8 +86,10 @@ class _Planner:
         finite_number(self.max_wait, "max_wait", positive=True)
 
     def __call__(self, clinic: Clinic) -> np.ndarray:
-        groups = np.array_split(np.arange(len(clinic.today)), -(-len(clinic.today) // _AT_ONCE))
-        return np.concatenate([self._waits(clinic.histories.take(group), clinic.today[group]) for group in groups])
+        def of(group: np.ndarray) -> np.ndarray:
+            return self._waits(clinic.histories.take(group), clinic.today[group])
+
+        return np.concatenate(list(in_threads(of, groups(len(clinic.today), _AT_ONCE))))
 
     def _waits(self, histories: Histories, today: np.ndarray) -> np.ndarray:
         draws, size = (self.budget.replicates * n for n in (self.budget.thetas, self.budget.particles))

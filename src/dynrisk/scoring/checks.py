@@ -1,6 +1,5 @@
 """Checks of a joint model's fit to a cohort."""
 
-from collections.abc import Iterator
 from statistics import NormalDist
 
 import numpy as np
@@ -15,11 +14,12 @@ from dynrisk.joint.forecast import particles
 from dynrisk.joint.prediction import DRAWS, JointPredictor
 from dynrisk.joint.truth import Truth
 from dynrisk.mixed.summary import quasi_normals
+from dynrisk.runtime import groups, in_threads
 from dynrisk.scoring.calibration import observed_incidence
 from dynrisk.scoring.censoring import Window
 
 _PARTICLES = 512
-_AT_ONCE = 2048
+_AT_ONCE = 256  # their particles then stay in the processor's cache
 _INSTANT = 1e-7  # of follow-up: the chance of an event within it is proportional to the hazard
 
 
@@ -42,18 +42,17 @@ def path_moments(
     """The mean (patients, K) and covariance (patients, K, K) of each path's coefficients, given visits and outcome."""
     normals = quasi_normals(_PARTICLES, len(fit.structure.index.random), 0)
 
-    def groups() -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        for group in np.array_split(np.arange(len(histories)), -(-len(histories) // _AT_ONCE)):
-            edges = end[group, None] + [0, _INSTANT * fit.follow_up]
-            drawn = particles(fit.structure, histories.take(group), edges, fit.theta, fit.theta[None], normals, 1)
-            hazard = drawn.incidence[np.arange(len(group)), :, 0, cause[group] - 1] + 1e-300
-            weight = drawn.weight * np.where(cause[group, None] > 0, hazard, 1)
-            weight /= weight.sum(axis=1, keepdims=True)
-            mean = np.einsum("np,npk->nk", weight, drawn.path)
-            centred = drawn.path - mean[:, None]
-            yield mean, np.swapaxes(centred * weight[..., None], 1, 2) @ centred
+    def of(group: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        edges = end[group, None] + [0, _INSTANT * fit.follow_up]
+        drawn = particles(fit.structure, histories.take(group), edges, fit.theta, fit.theta[None], normals, 1)
+        hazard = drawn.incidence[np.arange(len(group)), :, 0, cause[group] - 1] + 1e-300
+        weight = drawn.weight * np.where(cause[group, None] > 0, hazard, 1)
+        weight /= weight.sum(axis=1, keepdims=True)
+        mean = weight[:, None] @ drawn.path
+        centred = drawn.path - mean
+        return mean[:, 0], np.swapaxes(centred * weight[..., None], 1, 2) @ centred
 
-    means, covariances = zip(*groups())
+    means, covariances = zip(*in_threads(of, groups(len(histories), _AT_ONCE)))
     return np.concatenate(means), np.concatenate(covariances)
 
 

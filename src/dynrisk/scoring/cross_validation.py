@@ -1,10 +1,9 @@
 """Cross-validation by patient."""
 
-import threading
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -18,7 +17,7 @@ from dynrisk.data.columns import finite_numbers, locate, whole_number
 from dynrisk.data.predictor import Predictor, Times
 from dynrisk.errors import ConvergenceWarning, InputError, first_few, warn
 from dynrisk.landmark.model import LandmarkModel
-from dynrisk.runtime import available_cores, progress_bar
+from dynrisk.runtime import in_threads, progress_bar
 from dynrisk.scoring.predictions import COLUMNS, Cell, risks_by_cell
 from dynrisk.scoring.scores import Scores, check_arguments, score_cells
 
@@ -113,7 +112,7 @@ def cross_validate(
                         risks = fitted.predict(cohort.subset(held_out), landmark, windows, interval=None)
                         run.tables.append(risks.assign(fold=run.fold))
 
-    _run_all(work, runs, available_cores(cores), progress)
+    _run_all(work, runs, cores, progress)
     if not any(run.tables for run in runs):
         first = next(run for run in runs if run.error)
         raise InputError(f"Every fold failed. {first.model!r} gave {first.messages[-1]}") from first.error
@@ -155,12 +154,13 @@ def _learner(name: str, model: Any) -> Learner:
     return learner
 
 
-def _run_all(work: Callable[[_Run], None], runs: list[_Run], cores: int, progress: bool) -> None:
+def _run_all(work: Callable[[_Run], None], runs: list[_Run], cores: int | None, progress: bool) -> None:
     """Do the runs on threads, and file each warning under the run that gave it."""
-    current, stray = threading.local(), []
+    current: ContextVar[_Run | None] = ContextVar("run", default=None)
+    stray = []
 
     def file_warning(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
-        if (run := getattr(current, "run", None)) is None:
+        if (run := current.get()) is None:
             stray.append((str(message), category))
             return
         run.messages.append(str(message))
@@ -168,19 +168,15 @@ def _run_all(work: Callable[[_Run], None], runs: list[_Run], cores: int, progres
             run.status = "not converged"
 
     def start(run: _Run) -> None:
-        current.run = run
+        current.set(run)
         work(run)
 
     # The warning filters belong to the whole process, so they are changed once, here, and in no thread.
     # BLAS keeps to one thread, so that its sums do not depend on the cores.
-    with warnings.catch_warnings(), threadpool_limits(1, "blas"), ThreadPoolExecutor(cores) as pool:
+    with warnings.catch_warnings(), threadpool_limits(1, "blas"):
         warnings.simplefilter("always", UserWarning)
         warnings.showwarning = file_warning
-        try:
-            for _ in progress_bar("Cross-validating", progress, pool.map(start, runs), total=len(runs), unit="fit"):
-                pass
-        finally:
-            pool.shutdown(cancel_futures=True)  # an interrupt should not wait for the folds still queued
+        list(progress_bar("Cross-validating", progress, in_threads(start, runs, cores), total=len(runs), unit="fit"))
     for message, category in dict.fromkeys(stray):
         warn(message, category)
 

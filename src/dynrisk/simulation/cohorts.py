@@ -13,6 +13,7 @@ from dynrisk.data.covariates import typed
 from dynrisk.data.histories import Histories
 from dynrisk.errors import InputError
 from dynrisk.joint.prediction import JointPredictor
+from dynrisk.runtime import groups
 
 Seed = int | Sequence[int] | np.random.Generator | None
 Drawn = Any
@@ -51,16 +52,14 @@ class Population:
         beta, _, root = truth.structure.trajectory.split(truth.theta)
         path = truth.structure.trajectory.coefficients(histories, beta, rng.standard_normal((n, len(root))) @ root.T)
         thresholds, choices = rng.exponential(size=n), rng.random(n)
-        groups = np.array_split(np.arange(n), -(-n // _AT_ONCE))
-        events = [_events(truth, histories.take(g), path[g], thresholds[g], choices[g]) for g in groups]
+        events = [_events(truth, histories.take(g), path[g], thresholds[g], choices[g]) for g in groups(n, _AT_ONCE)]
         return cls(truth, histories, path, *map(np.concatenate, zip(*events)))
 
     def measure(self, patient: np.ndarray, time: np.ndarray, noise: np.ndarray) -> np.ndarray:
         """Marker values for patients (positions) at times, given standard normal `noise`."""
         trajectory = self.truth.structure.trajectory
-        return (trajectory.basis(time) * self.path[patient]).sum(axis=-1) + trajectory.split(self.truth.theta)[
-            1
-        ] * noise
+        sigma = trajectory.split(self.truth.theta)[1]
+        return (trajectory.basis(time) * self.path[patient]).sum(axis=-1) + sigma * noise
 
     def observe(self, visits: Drawn, censoring: Drawn, seed: Seed) -> Cohort:
         """The cohort that a study would see: visits before the event or censoring, measured with error."""
