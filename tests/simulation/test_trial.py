@@ -63,10 +63,28 @@ def test_policies_share_patients_and_a_fixed_schedule_has_its_visits():
     )
     pd.testing.assert_frame_equal(half[["end", "event", "checks"]], adaptive[["end", "event", "checks"]])
     np.testing.assert_array_equal(half.visits, np.ceil(half.end / 0.5))
-    matched = experiment.follow(dr.policies.fixed_interval(experiment.equal_interval(adaptive)))
-    assert (
-        0 <= adaptive.visits.sum() - matched.visits.sum() <= (~half.event).sum()
-    )  # the event-free all gain one at once
+
+
+@pytest.mark.parametrize("wait", [0.3, 0.7, 1.1, 1.9])
+def test_the_comparator_spends_exactly_as_many_visits(wait):
+    experiment = trial(examples.truth())
+    arm = experiment.follow(lambda clinic: np.where(clinic.last_value > 1, wait / 2, wait))
+    matched = experiment.with_equal_visits(arm)
+    assert matched.visits.sum() == arm.visits.sum()
+    pd.testing.assert_frame_equal(matched[["end", "event"]], arm[["end", "event"]])
+    assert np.ptp(matched.visits[~matched.event]) <= 1
+
+
+def test_an_alarm_about_a_time_past_the_end_is_not_false():
+    arm = trial(examples.truth(), n=300).follow(dr.policies.fixed_interval(0.25))
+    alarms = arm[~arm.event].dropna(subset="alarm")
+    assert set(alarms.alarm[~alarms.false_alarm]) == {3.75} and alarms.alarm[alarms.false_alarm].max() == 3.5
+    assert not arm.false_alarm[arm.event].any()
+
+
+def test_a_trial_with_no_seed_is_new_each_time():
+    first, second = (trial(examples.truth(), seed=None).follow(lambda clinic: 2.0) for _ in range(2))
+    assert not first.end.equals(second.end)
 
 
 def test_alarms_are_those_of_predict():
@@ -116,7 +134,7 @@ def test_with_no_association_reacting_to_the_marker_gains_nothing():
     assert (value.brier_vs_equal_visits > -3 * se.brier_vs_equal_visits).all()
     # A schedule can raise more alarms by chance, but they then fall on everyone alike.
     separation = value.events_caught_vs_equal_visits - value.false_alarms_vs_equal_visits
-    assert (separation < 3 * np.hypot(se.events_caught_vs_equal_visits, se.false_alarms_vs_equal_visits) + 0.02).all()
+    assert (separation < 3 * np.hypot(se.events_caught_vs_equal_visits, se.false_alarms_vs_equal_visits)).all()
     assert value.events_caught.between(0.02, 0.98).all()
 
 
@@ -140,6 +158,7 @@ def test_savings_interpolate_and_never_extrapolate():
                 "event": True,
                 "visits": visits,
                 "alarm": alarm,
+                "false_alarm": False,
                 "visits_to_alarm": 1,
                 "squares": 0,
                 "checks": 1,

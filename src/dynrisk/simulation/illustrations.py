@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 
-from dynrisk.data.expressions import evaluate
 from dynrisk.data.histories import Histories
 from dynrisk.joint.fit import Fit
 from dynrisk.landmark.fit import LandmarkFit
@@ -16,12 +15,9 @@ def association_curves(scenario: Scenario, fit: Fit) -> pd.DataFrame:
     """cause, term, time, true, estimate, lower, upper: each true coefficient over time, and the fitted constant."""
     structure, protocol = scenario.truth.structure, scenario.protocol
     times = np.linspace(0, protocol.landmarks[-1] + protocol.horizons[-1], _POINTS)
-    factor = np.ones(_POINTS)
-    if structure.factor is not None:
-        factor = evaluate(structure.factor, {structure.trajectory.time: times}, structure.factor_memory)[:, 0]
     true, fitted = (model.summary().query("part == 'association'") for model in (scenario.truth, fit))
     table = true[["cause", "term", "estimate"]].rename(columns={"estimate": "true"})
-    table = table.merge(pd.DataFrame({"time": times, "factor": factor}), how="cross")
+    table = table.merge(pd.DataFrame({"time": times, "factor": structure.factor_at(times)}), how="cross")
     table = table.assign(true=table["true"] * table["factor"])[["cause", "term", "time", "true"]]
     return table.merge(fitted[["cause", "term", "estimate", "lower", "upper"]], how="left")
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from dynrisk.data.cohort import Cohort
-from dynrisk.data.formulas import both_sides, right_side
+from dynrisk.data.formulas import both_sides
 from dynrisk.data.histories import Inputs
 from dynrisk.errors import InputError
 from dynrisk.joint.model import JointModel
@@ -83,12 +83,10 @@ class Scenario:
     def __post_init__(self) -> None:
         """Refuse now what would make every replicate fail."""
         model, known = JointModel(**self.fitted), self.truth.inputs
-        (marker, fixed), hazards = both_sides(model.marker), model.hazard
-        formulas = [model.random, *(hazards.values() if isinstance(hazards, Mapping) else [hazards])]
-        terms = [*fixed, *(term for formula in formulas for term in right_side(formula))]
+        marker = both_sides(model.marker)[0]
         if marker != known.marker:
             raise InputError(f"{self.name} generates the marker {known.marker!r}, but fits {marker!r}.")
-        if extra := set(Inputs.numeric(known.layout, marker, terms).levels) - set(known.levels):
+        if extra := set(Inputs.numeric(known.layout, marker, model.terms()).levels) - set(known.levels):
             raise InputError(f"{self.name} fits {sorted(extra)}: add them to its generating model, with 0 if idle.")
         if missing := set(known.levels) - set(self.protocol.covariates):
             raise InputError(f"{self.name} uses {sorted(missing)}, which are not among the covariates.")

@@ -8,7 +8,7 @@ import pandas as pd
 from dynrisk.data.columns import finite_number
 from dynrisk.data.histories import Histories
 from dynrisk.errors import InputError
-from dynrisk.joint.prediction import JointPredictor
+from dynrisk.joint.prediction import JointPredictor, fixed_seed
 from dynrisk.runtime import progress_bar
 from dynrisk.scheduling.policies import Clinic, Policy, fixed_interval
 from dynrisk.simulation.cohorts import Drawn, Population
@@ -40,8 +40,9 @@ class ScheduleTrial:
         threshold: float,
         covariates: Mapping[str, Drawn] | pd.DataFrame | None = None,
         min_wait: float | None = None,
-        seed: int = 0,
+        seed: int | None = 0,
     ) -> None:
+        seed = fixed_seed(seed)
         self.duration, self.horizon = finite_number(duration, "duration", True), finite_number(horizon, "horizon", True)
         self.min_wait = finite_number(duration / 100 if min_wait is None else min_wait, "min_wait", positive=True)
         self._population = Population.draw(truth, n, covariates, [seed, 0])
@@ -56,8 +57,8 @@ class ScheduleTrial:
         self._end = np.minimum(self._population.event_time, self.duration)
 
     def follow(self, policy: Policy) -> pd.DataFrame:
-        """One row for each patient: end, event, visits, alarm (the first one's time), visits_to_alarm, and the
-        sum and number of squared errors of the running prediction."""
+        """One row for each patient: end, event, visits, alarm (the first one's time), false_alarm, visits_to_alarm,
+        and the sum and number of squared errors of the running prediction."""
         histories, n = self._population.histories, len(self._end)
         today, alarm, visits_to_alarm = np.zeros(n), np.full(n, np.nan), np.zeros(n, dtype=int)
         errors = np.random.default_rng([self.seed, 1])
@@ -73,22 +74,34 @@ class ScheduleTrial:
                 raise InputError("A policy must return one wait, or one for each patient of the clinic, and no NaN.")
             today[seen] += np.maximum(waits, self.min_wait)
         squares, checks = self._running_errors(histories)
-        outcome = {
-            "end": self._end,
-            "event": self._population.event_time <= self.duration,
-            "visits": histories.n_visits,
-        }
+        event = self._population.event_time <= self.duration
         return pd.DataFrame(
-            outcome | {"alarm": alarm, "visits_to_alarm": visits_to_alarm, "squares": squares, "checks": checks}
+            {
+                "end": self._end,
+                "event": event,
+                "visits": histories.n_visits,
+                "alarm": alarm,
+                # A later alarm speaks of a time past the trial's end, so nothing shows it to be false.
+                "false_alarm": ~event & (alarm <= self.duration - self.horizon),
+                "visits_to_alarm": visits_to_alarm,
+                "squares": squares,
+                "checks": checks,
+            }
         )
 
-    def equal_interval(self, arm: pd.DataFrame) -> float:
-        """The fixed interval that spends as many visits as were spent in `arm`."""
+    def with_equal_visits(self, arm: pd.DataFrame) -> pd.DataFrame:
+        """The same patients under a fixed schedule that spends as many visits as `arm` did.
+
+        Where the interval divides the duration, all who are event-free gain a visit at once. So the first patients
+        have an interval just short of the one found, and the rest just beyond it, in the numbers that fill that gap.
+        """
         short, long = self.min_wait, self.duration
-        for _ in range(40):
+        for _ in range(30):
             middle = (short + long) / 2
             short, long = (middle, long) if np.ceil(self._end / middle).sum() > arm.visits.sum() else (short, middle)
-        return long
+        more, fewer = (self.follow(fixed_interval(interval)) for interval in (short * (1 - 1e-9), long * (1 + 1e-9)))
+        first = (more.visits - fewer.visits).cumsum() <= arm.visits.sum() - fewer.visits.sum()
+        return pd.concat([more[first], fewer[~first]])
 
     def compare(self, policies: Mapping[str, Policy], reference: float) -> pd.DataFrame:
         """policy, metric, value, mc_se. Each outcome also comes as a paired difference from visits every `reference`
@@ -96,9 +109,7 @@ class ScheduleTrial:
         fixed, tables = self.follow(fixed_interval(reference)), []
         for name, policy in progress_bar("Following patients", steps=policies.items()):
             arm = self.follow(policy)
-            tables.append(
-                compare_arms(arm, fixed, self.follow(fixed_interval(self.equal_interval(arm)))).assign(policy=name)
-            )
+            tables.append(compare_arms(arm, fixed, self.with_equal_visits(arm)).assign(policy=name))
         return pd.concat(tables, ignore_index=True)[["policy", "metric", "value", "mc_se"]]
 
     def _risk(self, histories: Histories, today: np.ndarray) -> np.ndarray:

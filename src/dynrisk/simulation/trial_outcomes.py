@@ -15,7 +15,7 @@ def _ratios(arm: pd.DataFrame) -> dict[str, tuple[pd.Series, pd.Series]]:
         "visits_to_alarm_per_year": (arm.visits_to_alarm, arm.alarm.fillna(arm.end)),
         "events_caught": (alarmed & arm.event, arm.event),
         "warning_time": ((arm.end - arm.alarm).where(arm.event).fillna(0), alarmed & arm.event),
-        "false_alarms": (alarmed & ~arm.event, ~arm.event),
+        "false_alarms": (arm.false_alarm, ~arm.event),
         "brier": (arm.squares, arm.checks),
     }
 

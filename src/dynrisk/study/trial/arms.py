@@ -10,7 +10,7 @@ from dynrisk.data.cohort import Cohort
 from dynrisk.joint.posterior import Posterior
 from dynrisk.scheduling import policies
 from dynrisk.selection.average import ModelAverage
-from dynrisk.selection.criteria import compare
+from dynrisk.selection.criteria import compare, summed_cvdcl
 from dynrisk.simulation.trial import ScheduleTrial
 from dynrisk.simulation.trial_outcomes import compare_arms, visits_saved
 from dynrisk.study.trial.worlds import World
@@ -20,12 +20,12 @@ _SAVINGS = {"visits_saved": "visits_per_year", "visits_to_alarm_saved": "visits_
 
 def choose_model(posteriors: Mapping[str, Posterior], cohort: Cohort, duration: float) -> pd.DataFrame:
     """model, summed_cvdcl, converged and evidence, best first by cvDCL at four times through the trial."""
-    table = compare(posteriors, cohort, np.arange(4) * duration / 4).query("criterion == 'cvDCL'")
+    summed = summed_cvdcl(compare(posteriors, cohort, np.arange(4) * duration / 4))
     models = (
         ModelAverage(posteriors)
         .evidence()
         .assign(
-            summed_cvdcl=table.groupby("model", sort=False).value.sum().to_numpy(),
+            summed_cvdcl=summed.to_numpy(),
             converged=[p.converged for p in posteriors.values()],
         )
     )
@@ -64,7 +64,7 @@ def run_trial(
     for policy, sweep in _sweeps(posteriors, best, settings).items():
         arms = {setting: trial.follow(rule) for setting, rule in sweep.items()}
         for setting, arm in arms.items():
-            equal = arm if policy == "fixed" else trial.follow(policies.fixed_interval(trial.equal_interval(arm)))
+            equal = arm if policy == "fixed" else trial.with_equal_visits(arm)
             rows += [(policy, setting, *row) for row in compare_arms(arm, fixed, equal).itertuples(index=False)]
         for metric, visits in _SAVINGS.items():
             saving, se, crossed = visits_saved(list(arms.values()), fixed, visits, world.seed)

@@ -40,8 +40,10 @@ ITEMS = (
         "table",
         "Outcomes of each policy",
         "The setting is the interval, the least event-free probability, or the cost of a visit in nats. Caught "
-        "is the share of events after an alarm, and warning the mean time since the first. False alarms is the "
-        "share of event-free patients with one. Gain is the paired difference in events caught from a fixed "
+        "is the share of events after an alarm, and warning the mean time since the first, in the cohort's unit. "
+        "False alarms is the "
+        "share of event-free patients with one whose horizon ended within the trial. "
+        "Gain is the paired difference in events caught from a fixed "
         "schedule with as many visits. Brackets hold Monte Carlo standard errors.",
     ),
     Item(

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
-from dynrisk.study.settings import Name, Settings
+from dynrisk.study.settings import Name, Range, Settings
 
 Probability = Annotated[float, Field(gt=0, lt=1)]
 
@@ -12,8 +12,8 @@ Probability = Annotated[float, Field(gt=0, lt=1)]
 class Learning(Settings):
     """The design of the simulated cohort that the trial's models are fitted to. Both ranges are uniform."""
 
-    gap: tuple[PositiveFloat, PositiveFloat]
-    censoring: tuple[PositiveFloat, PositiveFloat]
+    gap: Range
+    censoring: Range
 
 
 class Design(Settings):
