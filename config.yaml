@@ -13,7 +13,10 @@ use_cohorts: null  # a list of names from `cohorts`; null takes all
 cohorts:
   pbc:
     title: Mayo Clinic PBC cohort (real data)
-    builtin: pbc  # age_c is age - 50
+    note: >-
+      The event is death; the 29 patients who had a transplant are censored then. Time is in years, bili is serum
+      bilirubin in mg/dl, and age_c is age less 50.
+    builtin: pbc
     columns: {time: year, event_time: years, censored: [0, 1], events: {death: 2}}
     unit: years
     marker: log(bili) ~ ns(year, df=2) + age_c * female
@@ -28,7 +31,10 @@ cohorts:
       wishart_df: 3
     times: [0, 2, 4, 6, 8, 10]  # of cvDCL
     max_wait: 1
-    validation:  # the slides' comparison on real data: two causes, and a linear marker for every model
+    validation:
+      note: >-
+        These are not the thesis's models. As in the slides, transplant competes with death and every marker is a
+        line. Landmarks and horizons are in years.
       columns: {censored: 0, events: {death: 2, transplant: 1}}
       marker: log(bili) ~ year + age_c + female
       random: ~ year
@@ -40,7 +46,10 @@ cohorts:
   # Bio-SHiFT is not public. This cohort is drawn from the thesis's M1, and nothing in it is a real patient.
   bioshift_synthetic:
     title: Bio-SHiFT stand-in
-    <<: &stand_in_model  # age_c is age - 67. The knot, an assumption, is near the median visit.
+    note: >-
+      M1 generated these data, so wherever another model wins below it does so by chance. Time is in years, the marker
+      stands for log NT-proBNP, and age_c is age less 67.
+    <<: &stand_in_model  # The knot, an assumption, is near the median visit.
       marker: log_ntprobnp ~ ns(time, knots=[1], bounds=[0, 2.7]) + age_c * female
       random: ~ ns(time, knots=[1], bounds=[0, 2.7])
       hazard: ~ age_c * female
@@ -84,7 +93,7 @@ cohorts:
           values: [4.7, 4.9, 4.6, 4.8, 4.7, 4.9, 4.8, 4.6, 4.9, 4.8]
     published: {patients: 263, visits: 1929, events: 70, median follow-up: 2.17}
 
-  # Your own cohort is one more block, and gets every table and figure that PBC gets:
+  # Your own cohort is one more block, and gets every table and figure of the thesis and validation stages:
   # mine:
   #   title: Our registry
   #   visits: data/visits.csv

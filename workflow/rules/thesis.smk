@@ -10,7 +10,7 @@ POSTERIORS = [f"{THESIS}/models/{model}.dynrisk" for model in USED_MODELS]
 THESIS_DATA = {part: summaries(THESIS, names) for part, names in thesis_catalogue.SUMMARIES.items()}
 ALL_THESIS_DATA = [path for part in THESIS_DATA.values() for path in part.values()]
 CHAPTERS["thesis"] = [
-    chapter("thesis", f"thesis/{name}", cohort_label(name, cohort), time_label=time_unit(cohort))
+    chapter("thesis", f"thesis/{name}", cohort_label(name, cohort), cohort["note"], time_label=time_unit(cohort))
     for name, cohort in COHORTS.items()
 ]
 

@@ -1,12 +1,14 @@
 # Cross-validation of the joint, averaged and landmark models on each cohort.
 
 from dynrisk.study.validation import catalogue as validation_catalogue
+from dynrisk.study.workflow import validation_settings
 
 VALIDATED = {name: cohort for name, cohort in COHORTS.items() if cohort["validation"]}
 VALIDATION = f"{RESULTS}/validation/{{cohort}}"
 VALIDATION_DATA = summaries(VALIDATION, validation_catalogue.SUMMARIES)
 CHAPTERS["validation"] = [
-    chapter("validation", f"validation/{name}", cohort_label(name, cohort)) for name, cohort in VALIDATED.items()
+    chapter("validation", f"validation/{name}", cohort_label(name, cohort), cohort["validation"]["note"])
+    for name, cohort in VALIDATED.items()
 ]
 
 
@@ -28,7 +30,7 @@ rule validation_folds:
         runtime=minutes(20),
     params:
         source=lambda w: cohort_source(COHORTS[w.cohort]),
-        settings=lambda w: pick(COHORTS[w.cohort], "marker", "random", "hazard") | COHORTS[w.cohort]["validation"],
+        settings=lambda w: validation_settings(COHORTS[w.cohort]),
         sampler=settings["thesis"]["sampler"],
         seed=settings["seed"],
     script:

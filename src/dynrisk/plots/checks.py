@@ -61,11 +61,9 @@ def calibration(table: pd.DataFrame, cause: str | None = None) -> Figure:
     """From the `.calibration` of `score` or `cross_validate`: a panel for each cause, horizon and landmark."""
     table = getattr(table, "calibration", table)
     table = table if cause is None else table[table.cause == cause]
-    rows, landmarks, models = (
-        table.groupby(["cause", "horizon"], sort=False),
-        sorted(set(table.landmark)),
-        list(table.model.unique()),
-    )
+    rows = table.groupby(["cause", "horizon"], sort=False)
+    landmarks = sorted(set(table.landmark))
+    models = list(table.model.unique())
     figure, axes = panels(len(rows), len(landmarks), min(6.3 / len(landmarks), 3.2) * 0.9)
     for row_axes, ((name, horizon), row) in zip(axes, rows):
         for ax, landmark in zip(row_axes, landmarks):
@@ -76,7 +74,7 @@ def calibration(table: pd.DataFrame, cause: str | None = None) -> Figure:
                 ax.plot(points.predicted, points.observed, **style, linewidth=0.9, markersize=3, label=plain(model))
             top = 1.05 * np.nanmax([0.01, *cell.upper, *cell.predicted])
             ax.axline((0, 0), slope=1, color=GREY, linewidth=0.6)
-            ax.set(title=f"{wrapped(name)}: {landmark:g} + {horizon:g}", xlim=(0, top), ylim=(0, top))
+            ax.set(title=f"{wrapped(name)}, from {landmark:g} to {landmark + horizon:g}", xlim=(0, top), ylim=(0, top))
         row_axes[0].set_ylabel("Observed incidence")
     for ax in axes[-1]:
         ax.set_xlabel("Predicted risk")
@@ -88,11 +86,9 @@ def calibration(table: pd.DataFrame, cause: str | None = None) -> Figure:
 def scores(table: pd.DataFrame) -> Figure:
     """From the `.metrics` of `score` or `cross_validate`: AUC and Brier score against the landmark."""
     table = getattr(table, "metrics", table)
-    columns, models, landmarks = (
-        table.groupby(["cause", "horizon"], sort=False),
-        list(table.model.unique()),
-        sorted(set(table.landmark)),
-    )
+    columns = table.groupby(["cause", "horizon"], sort=False)
+    models = list(table.model.unique())
+    landmarks = sorted(set(table.landmark))
     figure, axes = panels(2, len(columns), 2.1, sharex=True)
     for pair, ((cause, horizon), rows) in zip(axes.T, columns):
         for ax, (metric, label) in zip(pair, {"auc": "AUC", "brier": "Brier score"}.items()):

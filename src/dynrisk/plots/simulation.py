@@ -14,9 +14,9 @@ from dynrisk.plots.style import COLOURS, GREY, panels, plain, series, shared_leg
 _METHODS = {
     "joint_marginal": ("Joint, marginal", COLOURS[0], "", "o"),
     "joint_conditional": ("Joint, conditional", "white", "", "s"),
-    "naive": ("Naive landmark", COLOURS[4], "////", "^"),
-    "two_stage": ("Two-stage Cox", COLOURS[5], "....", "D"),
-    "pseudo_value": ("Pseudo-values", COLOURS[3], "xxxx", "v"),
+    "naive": ("Naive landmark", COLOURS[2], "////", "^"),
+    "two_stage": ("Two-stage Cox", COLOURS[3], "....", "D"),
+    "pseudo_value": ("Pseudo-values", COLOURS[4], "xxxx", "v"),
 }
 _CURVES: dict[str, dict[str, Any]] = {
     "true": {"label": "True path", "color": "black", "linewidth": 1},
@@ -128,6 +128,7 @@ def trajectories(table: pd.DataFrame) -> Figure:
         ax.axvline(rows["landmark"].iloc[0], color=GREY, linewidth=0.7, zorder=0)
         ax.set(xlabel="Time", ylabel="Marker" if rows["landmark"].iloc[0] == table["landmark"].iloc[0] else "")
         _title(ax, rows, "{scenario}\nLandmark {landmark:g}")
+        ax.title.set_fontsize(8)  # a scenario's title is as wide as a quarter of the page
     shared_legend(figure)
     return figure
 

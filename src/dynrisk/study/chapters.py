@@ -16,9 +16,12 @@ def catalogue(stage: str) -> Any:
     return importlib.import_module(f"dynrisk.study.{stage}.catalogue")
 
 
-def chapter(stage: str, folder: str, source: str, **figure_options: Any) -> dict[str, Any]:
-    """One part of the report: a stage on one source of data, with its folder under the results."""
-    return {"stage": stage, "folder": folder, "source": source, "figure_options": figure_options}
+def chapter(stage: str, folder: str, source: str, note: str = "", **figure_options: Any) -> dict[str, Any]:
+    """One part of the report: a stage on one source of data, with its folder under the results.
+
+    `note` is what the configuration tells readers about those data.
+    """
+    return {"stage": stage, "folder": folder, "source": source, "note": note, "figure_options": figure_options}
 
 
 def chapter_files(chapters: Iterable[Mapping[str, Any]], results: str, kind: str | None = None) -> list[str]:

@@ -16,13 +16,19 @@ from dynrisk.text import write_csv
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+_WORDS = {"two_stage": "two-stage", "pseudo_value": "pseudo-value", "stand_in": "stand-in", "pbc": "PBC"}
+
 
 class Table(NamedTuple):
-    """`values` goes to CSV at full precision. `shown`, if given, is the same table as readers see it."""
+    """`values` goes to CSV at full precision. `shown`, if given, is the same table as readers see it.
+
+    `fits` says how many fits failed, for the head of the report.
+    """
 
     values: pd.DataFrame
     finding: str
     shown: pd.DataFrame | None = None
+    fits: str = ""
 
 
 class Drawn(NamedTuple):
@@ -30,6 +36,16 @@ class Drawn(NamedTuple):
 
     figure: "Figure"
     finding: str
+
+
+def words(name: str) -> str:
+    """The key of a method, metric, scenario or truth, as readers see it."""
+    return _WORDS.get(name, name.replace("_", " "))
+
+
+def worded(table: pd.DataFrame, *columns: str) -> pd.DataFrame:
+    """The table with `words` in those of the `columns` that it has."""
+    return table.assign(**{name: table[name].map(words) for name in columns if name in table})
 
 
 def number(value: Any, decimals: int | None = None) -> str:
@@ -67,7 +83,7 @@ def write_items(made: Mapping[str, Table | Drawn], items: Iterable[Item], folder
             write_text(markup.markdown(cells, title, item.caption), Path(folder, item.path("md")))
             write_text(markup.latex(cells, title, item.caption), Path(folder, item.path("tex")))
             note |= {"header": list(map(str, cells.columns)), "rows": cells.to_numpy().tolist()}
-            note["numeric"] = markup.numeric_columns(cells)
+            note |= {"numeric": markup.numeric_columns(cells), "fits": thing.fits}
         else:
             _write_figure(thing.figure, source, Path(folder, item.path("png")))
         write_text(json.dumps(note), Path(folder, item.path("json")))

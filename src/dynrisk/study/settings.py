@@ -1,11 +1,13 @@
 """What every part of the configuration shares."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat
 
 Name = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_]{0,39}$")]
 """A key that becomes part of a path."""
+Association = list[Literal["value", "slope", "area"]]
+Range = tuple[PositiveFloat, PositiveFloat]
 
 
 class Settings(BaseModel):

@@ -49,6 +49,12 @@ def cohort_inputs(cohort: Mapping[str, Any]) -> list[str]:
     return [*pick(cohort, "visits", "subjects").values(), *code(*ENGINE, "study/thesis/cohorts.py", *makers)]
 
 
+def validation_settings(cohort: Mapping[str, Any]) -> dict[str, Any]:
+    """The cohort's formulas with the changes of its `validation` block. Its note is for readers, and refits nothing."""
+    changes = {key: value for key, value in cohort["validation"].items() if key != "note"}
+    return pick(cohort, "marker", "random", "hazard") | changes
+
+
 def cohort_label(name: str, cohort: Mapping[str, Any]) -> str:
     """What every table and figure calls the cohort. A stand-in always says that it is synthetic."""
     title = cohort.get("title", name)

@@ -6,7 +6,8 @@ TITLE = "The simulation study"
 INTRODUCTION = (
     "Joint and landmark models are fitted to replicates from a known joint model, and judged against the true risks "
     "of one validation set. The slides never printed their true values, so these are inferred from the authors' "
-    "example data and calibrated to the slides' counts."
+    "example data and calibrated to the slides' counts. MSEP is the mean squared error of the predicted risks, s "
+    "the landmark and w the horizon."
 )
 SOURCE = "simulated data"
 SUMMARIES = {
@@ -37,10 +38,9 @@ ITEMS = (
         "table",
         "The slides' conclusions, and this run's",
         "Each is tested in every cell of recurrence, against the landmark model with the lowest MSEP there. It agrees "
-        "if it holds in three quarters of the cells, is undecided if Monte Carlo error could explain the "
-        "shortfall, and "
-        "otherwise partly agrees in half. The slides print no true parameters, "
-        "so a misspecification here may be stronger or weaker than theirs.",
+        "if it holds in three quarters of the cells, is undecided if Monte Carlo error could explain the shortfall, "
+        "and otherwise partly agrees in half. The slides print no true parameters, so a misspecification here may be "
+        "stronger or weaker than theirs.",
         "Slides, discussion",
     ),
     Item(
@@ -67,7 +67,13 @@ ITEMS = (
     ),
     Item("auc", "figure", "Discrimination", _AUC, "Slides, discussion"),
     Item("auc_competing", "figure", "Discrimination for the competing causes", _AUC),
-    Item("relative_bias", "figure", "Relative bias", _SUBJECTS, "Slides, relative bias"),
+    Item(
+        "relative_bias",
+        "figure",
+        "Relative bias",
+        f"{_SUBJECTS} It is a fraction, on an axis that is linear within 0.1 and logarithmic beyond.",
+        "Slides, relative bias",
+    ),
     Item("coverage", "figure", "Coverage of the intervals", _SUBJECTS, "Slides, coverage rates"),
     Item("interval_length", "figure", "Length of the intervals", _SUBJECTS, "Slides, discussion"),
     Item("intervals", "table", "Bias, coverage and interval length", "Medians over the validation subjects."),
@@ -92,7 +98,7 @@ ITEMS = (
         "figure",
         "One patient's predictions",
         "A validation subject of the first scenario, under the first replicate's joint model: the visits so far, and "
-        "each cause's cumulative incidence with its confidence band.",
+        "each cause's cumulative incidence with a 95% band for the uncertainty in the parameters.",
         "Slides, opening example",
     ),
 )

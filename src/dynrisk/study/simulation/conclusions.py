@@ -5,10 +5,13 @@ with the lowest MSEP there, failures included.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+
+from dynrisk.study.present import words
 
 CAUSE = "recurrence"
 JOINT, LANDMARK_METHODS = "joint_marginal", ["naive", "two_stage", "pseudo_value"]
@@ -16,6 +19,7 @@ MUCH = 1.5  # the ratio of MSEP at which "comparable" ends and "much worse" begi
 BIAS, COVERAGE = 0.02, (0.93, 0.97)
 AGREES, PARTLY = 3 / 4, 1 / 2  # of the cells
 _MSEP = "msep_with_failures"
+_RIGHT, _ALL = "well_specified", "all"
 
 
 class Finding(NamedTuple):
@@ -85,10 +89,11 @@ class _Run:
         return Finding(self.ratio(scenario).between(1 / MUCH, MUCH), self.contest(scenario)[2])
 
     def much_worse(self, scenario: str) -> Finding:
-        ratio = self.get(scenario, _MSEP) / self.get("well_specified", _MSEP)
+        ratio = self.get(scenario, _MSEP) / self.get(_RIGHT, _MSEP)
         text = (
             f"MSEP is {_span(ratio[JOINT])} times the well-specified one for the joint model, and "
-            f"{_span(ratio['two_stage'])} for the two-stage."
+            f"{_span(ratio['two_stage'])} for the two-stage. Each scenario has its own validation subjects: the "
+            f"naive model, which is the same in both, gives {_span(ratio['naive'])}."
         )
         return Finding((ratio[[JOINT, "two_stage"]] > MUCH).stack(), text)
 
@@ -113,32 +118,32 @@ class _Run:
         )
         return Finding(relative.abs() < msep.abs(), text)
 
-    def _with_error(self, metric: str, methods: str | list[str]) -> tuple[Any, Any]:
-        return self.get("well_specified", metric)[methods], self.get("well_specified", metric, "mc_se")[methods]
+    def _with_error(self, scenario: str, metric: str, methods: str | list[str]) -> tuple[Any, Any]:
+        return self.get(scenario, metric)[methods], self.get(scenario, metric, "mc_se")[methods]
 
-    def covers(self, method: str) -> Finding:
-        (coverage, se), (low, high) = self._with_error("coverage", method), COVERAGE
+    def covers(self, scenario: str, method: str) -> Finding:
+        (coverage, se), (low, high) = self._with_error(scenario, "coverage", method), COVERAGE
         text = f"Median coverage is {_span(coverage, '.1%')}, with Monte Carlo errors up to {se.max():.1%}."
         return Finding(coverage.between(low, high), text, coverage.between(low - 2 * se, high + 2 * se))
 
-    def unbiased(self) -> Finding:
-        bias, se = self._with_error("relative_bias", JOINT)
+    def unbiased(self, scenario: str) -> Finding:
+        bias, se = self._with_error(scenario, "relative_bias", JOINT)
         text = f"Median relative bias is {_span(bias, '+.1%')}, with Monte Carlo errors up to {se.max():.1%}."
         return Finding(bias.abs() < BIAS, text, bias.abs() < BIAS + 2 * se)
 
-    def biased_early(self) -> Finding:
-        bias, se = self._with_error("relative_bias", LANDMARK_METHODS)
+    def biased_early(self, scenario: str) -> Finding:
+        bias, se = self._with_error(scenario, "relative_bias", LANDMARK_METHODS)
         early = bias.index.get_level_values("landmark").unique()[:2]
         bias, se = bias.loc[early], se.loc[early]
-        spans = "; ".join(f"{method} {_span(bias[method], '+.1%')}" for method in LANDMARK_METHODS)
+        spans = "; ".join(f"{words(method)} {_span(bias[method], '+.1%')}" for method in LANDMARK_METHODS)
         return Finding(
             (bias.abs() > np.maximum(BIAS, 2 * se)).stack(),
             f"Median relative bias at the first two: {spans}.",
             (bias.abs() + 2 * se > BIAS).stack(),
         )
 
-    def shorter(self) -> Finding:
-        length = self.get("well_specified", "interval_length")
+    def shorter(self, scenario: str) -> Finding:
+        length = self.get(scenario, "interval_length")
         ratio = length[LANDMARK_METHODS].min(axis=1) / length[JOINT]
         text = f"The shortest landmark interval is {_span(ratio)} times as long as the joint model's."
         return Finding(ratio > 1, text)
@@ -146,42 +151,44 @@ class _Run:
 
 _WINS = "lower MSEP by over two Monte Carlo errors"
 _COVERS = f"median coverage of {COVERAGE[0]:.0%} to {COVERAGE[1]:.0%}"
-_CLAIMS: list[tuple[str, str, Callable[[_Run], Finding]]] = [
-    ("The joint model beats landmarking when well specified.", _WINS, lambda run: run.joint_better("well_specified")),
-    ("It still does when the association is misspecified.", _WINS, lambda run: run.joint_better("no_slope")),
-    ("Both then predict much worse.", f"MSEP over {MUCH} times as large", lambda run: run.much_worse("no_slope")),
+_STRONG = "Landmarking beats the joint model when the trajectory is strongly misspecified."
+
+# The claim, the scenario that it is tested on, the criterion and the test.
+_CLAIMS: list[tuple[str, str, str, Callable[[_Run, str], Finding]]] = [
+    ("The joint model beats landmarking when well specified.", _RIGHT, _WINS, _Run.joint_better),
+    ("It still does when the association is misspecified.", "no_slope", _WINS, _Run.joint_better),
+    ("Both then predict much worse.", "no_slope", f"MSEP over {MUCH} times as large", _Run.much_worse),
     (
         "The two are comparable when hazards are far from proportional.",
+        "non_proportional",
         f"MSEP within a factor of {MUCH}",
-        lambda run: run.comparable("non_proportional"),
+        _Run.comparable,
     ),
-    (
-        "Landmarking beats the joint model when the trajectory is strongly misspecified.",
-        _WINS,
-        lambda run: run.landmark_better("biphasic"),
-    ),
-    ("The AUC orders the models as the MSEP does.", "the same winner, in every scenario", _Run.auc_agrees),
-    ("The AUC separates them less.", "a smaller relative gap, in every scenario", _Run.auc_less_sensitive),
-    ("The joint model's intervals cover well.", _COVERS, lambda run: run.covers(JOINT)),
-    ("The two-stage Cox model's intervals cover well.", _COVERS, lambda run: run.covers("two_stage")),
-    ("The joint model is unbiased.", f"median relative bias under {BIAS:.0%}", _Run.unbiased),
+    (_STRONG, "biphasic", _WINS, _Run.landmark_better),
+    (_STRONG, "spline", _WINS, _Run.landmark_better),
+    ("The AUC orders the models as the MSEP does.", _ALL, "the same winner", lambda run, _: run.auc_agrees()),
+    ("The AUC separates them less.", _ALL, "a smaller relative gap", lambda run, _: run.auc_less_sensitive()),
+    ("The joint model's intervals cover well.", _RIGHT, _COVERS, partial(_Run.covers, method=JOINT)),
+    ("The two-stage Cox model's intervals cover well.", _RIGHT, _COVERS, partial(_Run.covers, method="two_stage")),
+    ("The joint model is unbiased.", _RIGHT, f"median relative bias under {BIAS:.0%}", _Run.unbiased),
     (
         "Landmark models are biased at early landmarks.",
+        _RIGHT,
         f"median relative bias over {BIAS:.0%} and two Monte Carlo errors",
         _Run.biased_early,
     ),
-    ("The joint model's intervals are shorter.", "shorter than every landmark model's", _Run.shorter),
+    ("The joint model's intervals are shorter.", _RIGHT, "shorter than every landmark model's", _Run.shorter),
 ]
 
 
 def conclusions(summary: pd.DataFrame, differences: pd.DataFrame) -> pd.DataFrame:
-    """slides, criterion, holds_in, out_of, verdict (agrees, undecided, partly agrees, differs or not run), found."""
+    """slides, criterion, holds_in, out_of, verdict, found, scenario. A verdict may also be "not run"."""
     run, rows = _Run(summary, differences), []
-    for claim, criterion, test in _CLAIMS:
+    for claim, scenario, criterion, test in _CLAIMS:
         try:
-            found = test(run)
+            found = test(run, scenario)
         except _NotRun as reason:
-            rows.append((claim, criterion, 0, 0, "not run", str(reason)))
+            rows.append((claim, criterion, 0, 0, "not run", str(reason), scenario))
             continue
-        rows.append((claim, criterion, found.holds.sum(), len(found.holds), found.verdict, found.text))
-    return pd.DataFrame(rows, columns=["slides", "criterion", "holds_in", "out_of", "verdict", "found"])
+        rows.append((claim, criterion, found.holds.sum(), len(found.holds), found.verdict, found.text, scenario))
+    return pd.DataFrame(rows, columns=["slides", "criterion", "holds_in", "out_of", "verdict", "found", "scenario"])

@@ -5,10 +5,7 @@ from typing import Literal, Self
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from dynrisk.simulation.scenarios import Scenario
-from dynrisk.study.settings import Name, Settings
-
-Association = list[Literal["value", "slope", "area"]]
-Range = tuple[PositiveFloat, PositiveFloat]
+from dynrisk.study.settings import Association, Name, Range, Settings
 
 
 class Normal(Settings):

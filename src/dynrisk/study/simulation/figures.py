@@ -9,19 +9,20 @@ from matplotlib.figure import Figure
 from dynrisk.plots import simulation as plots
 from dynrisk.plots.style import panels
 from dynrisk.study.files import Summaries
-from dynrisk.study.present import Drawn
+from dynrisk.study.present import Drawn, words
 
 
 def _differences(rows: pd.DataFrame) -> str:
     landmark = rows[rows["method"] != "joint_conditional"]
     shares = (landmark["median"] < 0).groupby(landmark["scenario"], sort=False).agg(["sum", "size"])
-    counts = "; ".join(f"{name} {won} of {total}" for name, won, total in shares.itertuples())
+    counts = "; ".join(f"{words(name)} {won} of {total}" for name, won, total in shares.itertuples())
     return f"Comparisons with a landmark model in which the median favours the joint model: {counts}."
 
 
 def _ranges(column: str, form: str, rows: pd.DataFrame) -> str:
     spans = rows.groupby("method", sort=False)[column].agg(["min", "max"]).itertuples()
-    return "Over the cells: " + "; ".join(f"{name} {low:{form}} to {high:{form}}" for name, low, high in spans) + "."
+    told = "; ".join(f"{words(name)} {low:{form}} to {high:{form}}" for name, low, high in spans)
+    return f"Over the cells: {told}."
 
 
 def _association(rows: pd.DataFrame) -> str:
@@ -32,7 +33,7 @@ def _association(rows: pd.DataFrame) -> str:
 def _trajectories(rows: pd.DataFrame) -> str:
     ends = rows.groupby(["scenario", "landmark", "curve"])["value"].last().unstack()
     gaps = (ends["joint"] - ends["true"]).abs().groupby("scenario").max()
-    told = "; ".join(f"{name} {gap:.2f}" for name, gap in gaps.items())
+    told = "; ".join(f"{words(name)} {gap:.2f}" for name, gap in gaps.items())
     return f"The joint model's largest error in the marker at a window's end: {told}."
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from dynrisk.study.files import Summaries
-from dynrisk.study.present import Table, number
+from dynrisk.study.present import Table, number, worded, words
 from dynrisk.study.simulation.conclusions import conclusions
 
 _CELL = ["scenario", "cause", "landmark", "horizon"]
@@ -14,7 +14,7 @@ def _wide(table: pd.DataFrame, rows: list[str], column: str) -> pd.DataFrame:
     """The `text` of each value of `column`, side by side, with everything in its first order."""
     wide = table.pivot(index=rows, columns=column, values="text")
     wide = wide.reindex(pd.MultiIndex.from_frame(table[rows].drop_duplicates()), columns=table[column].unique())
-    return wide.reset_index().rename(columns=lambda name: name.replace("_", " "))
+    return worded(wide.reset_index(), "scenario", "metric").rename(columns=words)
 
 
 def _beside(values: pd.Series, others: pd.Series) -> list[str]:
@@ -25,8 +25,10 @@ def _conclusions(data: Summaries) -> Table:
     table = conclusions(data["summary"], data["differences"])
     tally = ", ".join(f"{verdict}: {count}" for verdict, count in table["verdict"].value_counts().items())
     held = table["holds_in"].astype(str) + " of " + table["out_of"].astype(str)
-    shown = table.assign(cells=held)[["slides", "criterion", "cells", "verdict", "found"]]
-    return Table(table, f"This run against the slides' {len(table)} conclusions ({tally}).", shown)
+    shown = worded(table, "scenario").assign(cells=held)[
+        ["slides", "scenario", "criterion", "cells", "verdict", "found"]
+    ]
+    return Table(table, f"{len(table)} tests of the slides' conclusions ({tally}).", shown)
 
 
 def _counts(counts: pd.DataFrame) -> Table:
@@ -50,22 +52,23 @@ def _accuracy(summary: pd.DataFrame) -> Table:
         auc.assign(text=[number(value, 3) for value in auc["value"]]),
     ]
     best = whole.sort_values("value").drop_duplicates(_CELL)["method"].value_counts()
-    tally = ", ".join(f"{method} in {count}" for method, count in best.items())
+    tally = ", ".join(f"{words(method)} in {count}" for method, count in best.items())
     shown = _wide(pd.concat(rows), ["metric", *_CELL], "method")
     return Table(pd.concat([msep, whole, auc]), f"The lowest MSEP of {best.sum()} cells: {tally}.", shown)
 
 
 def _failures(failures: pd.DataFrame) -> Table:
     if failures.empty:
-        return Table(failures, "No fit failed.")
+        return Table(failures, "No fit failed.", fits="No fit failed.")
     totals = failures.groupby([*_CELL, "method", "replicates"], as_index=False)["failures"].sum()
     worst = totals.loc[totals["failures"].idxmax()]
     finding = (
-        f"Most failed for {worst['method']} in {worst['scenario']}, {worst['cause']} at landmark {worst['landmark']:g} "
+        f"Most failed for the {words(worst['method'])} model in the scenario {words(worst['scenario'])}, for "
+        f"{worst['cause']} at landmark {worst['landmark']:g} "
         f"and horizon {worst['horizon']:g}: {worst['failures']} of {worst['replicates']}."
     )
     shown = _wide(totals.assign(text=totals["failures"].astype(str)), [*_CELL, "replicates"], "method")
-    return Table(failures, finding, shown.fillna("0"))
+    return Table(failures, finding, shown.fillna("0"), finding)
 
 
 def _intervals(summary: pd.DataFrame) -> Table:

@@ -7,7 +7,8 @@ INTRODUCTION = (
     "Bayesian joint models that differ in how the marker drives the hazard are compared and averaged. They then plan "
     "the visits of two example patients, one changing and one stable, whom no fit has seen. In a real cohort these "
     "are the patients whose first ten values vary most and least; in the synthetic stand-in for Bio-SHiFT, which is "
-    "not public, they are constructed."
+    "not public, they are constructed. The standard model is the first of the table of convergence. cvDCL is the "
+    "cross-validated dynamic conditional likelihood, and EKL the expected Kullback-Leibler gain of a visit."
 )
 SUMMARIES = {
     "describe": ("reading", "description", "cox", "trajectories", "generating"),
@@ -17,8 +18,7 @@ SUMMARIES = {
 }
 
 _GAINS = (
-    "EKL is in nats, with a Monte Carlo error below 0.001 or 2%. * marks the plan, and = a candidate that Monte Carlo "
-    "error leaves level with it."
+    "t is today, and EKL is in nats. * marks the plan, and = a candidate that Monte Carlo error leaves level with it."
 )
 _PAIRS = f"Rows are the first visit and columns the second, under the model with the best cvDCL at that time. {_GAINS}"
 _FORECASTS = (
@@ -53,8 +53,8 @@ ITEMS = (
         "figure_2",
         "figure",
         "The joint model",
-        "The first example patient under the standard model, given all visits: the hazard follows the marker's "
-        "underlying path.",
+        "The first example patient under the standard model, given all visits. The hazard, per unit of time, is the "
+        "baseline hazard times the effect of the marker's underlying path, which has a 95% band.",
         "Thesis Figure 2",
     ),
     Item(
@@ -62,7 +62,7 @@ ITEMS = (
         "figure",
         "Planning a visit",
         "The first example patient under the standard model. The next visit must fall in the shaded window, "
-        "which ends at the longest wait or where survival meets the limit.",
+        "which ends at the longest wait or where survival meets the limit. The marker's path has a 95% band.",
         "Thesis Figure 3",
     ),
     Item(
@@ -85,7 +85,8 @@ ITEMS = (
         "table_2",
         "table",
         "Estimates of the standard model",
-        "Posterior means and 95% HPD intervals. A total effect on the log hazard is gamma + alpha x beta. For "
+        "Posterior means and 95% HPD intervals. A total effect on the log hazard is gamma + alpha x beta, with "
+        "any covariate that it interacts with at 0. For "
         "synthetic data the generating values, from the thesis's Table 2 where it prints them, stand beside ours.",
         "Thesis Table 2",
     ),
@@ -94,14 +95,15 @@ ITEMS = (
         "table_3",
         "table",
         "cvDCL and model probabilities at the first example patient's visits",
-        "The shortlisted models. The example patients are held out of every fit.",
+        "The shortlisted models, at each visit's time t. ! marks a Pareto k above 0.7. The example patients are held "
+        "out of every fit.",
         "Thesis Table 3",
     ),
     Item(
         "table_4",
         "table",
         "The next visit of the first example patient",
-        "Five equal steps through the window, under the model with the best cvDCL and under the model average. "
+        "Five equal steps u through the window, under the model with the best cvDCL and under the model average. "
         f"{_GAINS}",
         "Thesis Table 4",
     ),
@@ -110,8 +112,7 @@ ITEMS = (
         "figure",
         "Information gain by both estimators",
         "The first example patient's first visit, under the standard model. Each thin line is one run of the "
-        "thesis's nested "
-        "scheme at a small budget.",
+        "thesis's nested scheme, with its two slips corrected, at a small budget.",
     ),
     Item("table_5", "table", "Two visits, planned at the first visit", _PAIRS, "Thesis Table 5"),
     Item(
@@ -146,7 +147,7 @@ ITEMS = (
         "hazard_ratios",
         "table",
         "Hazard ratios of the standard model",
-        "Per unit and per SD, with 95% HPD limits on the log scale.",
+        "Per unit and per SD, with the exponentials of the coefficients' 95% HPD limits.",
     ),
     Item(
         "likelihood_ratios",
@@ -172,7 +173,7 @@ ITEMS = (
         "figure",
         "Observed and fitted incidence",
         "The Aalen-Johansen estimate with 95% limits, and the standard model's mean risk from time 0. If "
-        "censoring depends on the marker, as transplantation does, only the model allows for it.",
+        "censoring depends on the marker, only the model allows for it.",
     ),
     Item(
         "baseline",

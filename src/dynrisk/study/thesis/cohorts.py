@@ -12,6 +12,8 @@ from dynrisk.data.histories import Inputs, Patients
 from dynrisk.errors import InputError
 
 EXAMPLE_VISITS = 10
+ILLUSTRATED_VISIT = 7  # as in the thesis's Table 6
+AVERAGE = "average"  # what the examples' plans call the model average
 
 
 class StudyCohort(NamedTuple):

@@ -9,7 +9,7 @@ from dynrisk.data.cohort import Cohort
 from dynrisk.joint.diagnostics import arviz
 from dynrisk.joint.posterior import Posterior
 from dynrisk.selection.average import ModelAverage
-from dynrisk.selection.criteria import compare
+from dynrisk.selection.criteria import compare, summed_cvdcl
 
 
 def total_effects(posterior: Posterior) -> pd.DataFrame:
@@ -30,7 +30,7 @@ def compare_models(
     """The shortlist is the models with the highest cvDCL, summed over the times: by default six, evenly spaced."""
     spaced = [float(f"{time:.2g}") for time in np.linspace(0, np.quantile(cohort.event_time, 0.8), 6) * 0.95]
     comparison = compare(posteriors, cohort, times or spaced)
-    summed = comparison[comparison.criterion == "cvDCL"].groupby("model", sort=False).value.sum()
+    summed = summed_cvdcl(comparison)
     models = (
         ModelAverage(posteriors)
         .evidence()

@@ -7,13 +7,12 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_
 from dynrisk.data.outcomes import by_cause
 from dynrisk.joint.model import JointModel
 from dynrisk.joint.priors import Priors
-from dynrisk.study.settings import Name, Settings
+from dynrisk.study.settings import Association, Name, Range, Settings
 from dynrisk.study.thesis.stand_in import generating_model
 
-Association = list[Literal["value", "slope", "area"]]
 Status = str | int | float | bool
 Quantity = Literal["patients", "visits", "events", "median follow-up", "longest follow-up", "median visits per patient"]
-Pair = tuple[PositiveFloat, PositiveFloat]
+ShapeAndRate = tuple[PositiveFloat, PositiveFloat]
 
 
 class Columns(Settings):
@@ -54,8 +53,8 @@ class PriorSettings(Settings):
     association_sd: PositiveFloat | None = None
     standardise: bool | None = None
     baseline_sd: PositiveFloat | None = None
-    smoothing: Pair | None = None
-    error_variance: Pair | None = None
+    smoothing: ShapeAndRate | None = None
+    error_variance: ShapeAndRate | None = None
     wishart_df: PositiveFloat | None = None
 
 
@@ -80,8 +79,8 @@ class StandIn(Settings):
     patients: PositiveInt
     women: PositiveInt
     age_sd: PositiveFloat
-    censoring: Pair
-    gap: Pair
+    censoring: Range
+    gap: Range
     model: dict[Literal["marker", "random", "hazard"], str]
     marker: dict[str, float]
     sigma: PositiveFloat
@@ -103,6 +102,7 @@ class Validation(Settings):
 
     landmarks: list[NonNegativeFloat] | None = Field(default=None, min_length=1)
     horizons: list[PositiveFloat] | None = Field(default=None, min_length=1)
+    note: str = ""
     columns: Columns = Columns()
     marker: str | None = None
     random: str | None = None
@@ -122,6 +122,7 @@ class CohortSettings(Settings):
     """One cohort: where its data come from, and its models' formulas."""
 
     title: str | None = None
+    note: str = ""
     builtin: Literal["pbc"] | None = None
     stand_in: StandIn | None = None
     visits: str | None = None

@@ -18,10 +18,7 @@ from dynrisk.scheduling.plans import information_gain, plan_visits
 from dynrisk.scheduling.window import Window
 from dynrisk.selection.average import ModelAverage
 from dynrisk.selection.criteria import compare
-from dynrisk.study.thesis.cohorts import EXAMPLE_VISITS, StudyCohort
-
-AVERAGE = "average"
-_ILLUSTRATED_VISIT = 7  # as in the thesis's Table 6
+from dynrisk.study.thesis.cohorts import AVERAGE, EXAMPLE_VISITS, ILLUSTRATED_VISIT, StudyCohort
 
 
 def follow_examples(
@@ -43,20 +40,19 @@ def follow_examples(
         end = min(times[-1] + max(2 * limits["max_wait"], 0.4 * times[-1]), standard.follow_up)
         for visit, landmark in enumerate(times.tolist(), 1):
             keys = {"example": example, "visit": visit, "landmark": landmark}
-            for name, table in (
-                outlook(standard, history.until(landmark), landmark, end, "patient", seed)._asdict().items()
-            ):
+            view = outlook(standard, history.until(landmark), landmark, end, "patient", seed)
+            for name, table in view._asdict().items():
                 parts[f"example_{name}"].append(table.assign(**keys))
             weights = average.weights(patient, landmark).reset_index().assign(**keys)
             if example == 1:
-                weights["cvdcl"] = cvdcl.value[cvdcl.time == landmark].to_numpy()
+                weights[["cvdcl", "pareto_k"]] = cvdcl.loc[cvdcl.time == landmark, ["value", "pareto_k"]].to_numpy()
                 best = weights.model[weights.cvdcl.idxmax()]
                 for name, model in (best, posteriors[best]), (AVERAGE, average):
                     parts["plans"] += [
                         table.assign(model=name, **keys) for table in _plans(model, patient, landmark, limits, seed)
                     ]
             parts["example_models"].append(weights)
-    visit = min(_ILLUSTRATED_VISIT, len(visits[0]))
+    visit = min(ILLUSTRATED_VISIT, len(visits[0]))
     landmark = float(visits[0][visit - 1])
     first_end, window_end = (
         plan_visits(standard, study.examples[0], time, **limits).window_end for time in (visits[0][0], landmark)

@@ -1,5 +1,6 @@
 """The thesis stage's figures, each with its finding."""
 
+import numpy as np
 import pandas as pd
 
 from dynrisk import plots
@@ -58,11 +59,14 @@ def _outlooks(data: Summaries, example: int) -> dict[float, Outlook]:
 
 
 def _change(outlooks: dict[float, Outlook]) -> str:
-    by_end = pd.Series({landmark: view.risks.groupby("cause").risk.last().sum() for landmark, view in outlooks.items()})
-    end = outlooks[by_end.index[0]].risks.time.max()
+    """Over the longest window that every panel shows."""
+    totals = {landmark: view.risks.groupby("time").risk.sum() for landmark, view in outlooks.items()}
+    window = totals[max(totals)].index[-1] - max(totals)
+    risk = pd.Series({landmark: np.interp(landmark + window, total.index, total) for landmark, total in totals.items()})
     return (
-        f"The risk of any event by time {end:.2f} is {by_end.iloc[0]:.0%} at the first visit, lowest at time "
-        f"{by_end.idxmin():.2f} ({by_end.min():.0%}), and {by_end.iloc[-1]:.0%} at the last visit."
+        f"The risk of an event within {window:.2f} of the visit is {risk.iloc[0]:.0%} at the first and "
+        f"{risk.iloc[-1]:.0%} at the last. It is lowest at time {risk.idxmin():.2f} ({risk.min():.0%}) and highest at "
+        f"{risk.idxmax():.2f} ({risk.max():.0%})."
     )
 
 

@@ -3,11 +3,12 @@
 import numpy as np
 import pandas as pd
 
+from dynrisk.selection.criteria import MOST_PARETO_K
 from dynrisk.study.files import Summaries
 from dynrisk.study.present import Table, number
+from dynrisk.study.thesis.cohorts import AVERAGE, ILLUSTRATED_VISIT
 
-_AVERAGE = "average"
-_LATER_VISIT = 7
+_LIMITS = {"max_wait": "the longest wait", "min_survival": "the risk limit", "follow_up": "the end of follow-up"}
 
 
 def make(data: Summaries) -> dict[str, Table]:
@@ -15,19 +16,27 @@ def make(data: Summaries) -> dict[str, Table]:
     weights, plans = data["example_models"], data["plans"]
     marks = np.where(plans.best, "*", np.where(plans.tied, "=", ""))
     plans = plans.assign(
-        cell=["see now" if now else f"{ekl:.4f}{mark}" for ekl, mark, now in zip(plans.ekl, marks, plans.see_now)]
+        cell=["see now" if now else f"{_nats(ekl)}{mark}" for ekl, mark, now in zip(plans.ekl, marks, plans.see_now)]
     )
     pairs = plans[plans.n_visits == 2]
-    single, later = pairs[pairs.model != _AVERAGE], min(_LATER_VISIT, plans.visit.max())
+    single, later = pairs[pairs.model != AVERAGE], min(ILLUSTRATED_VISIT, plans.visit.max())
     return {
         "table_3": _weights(weights[weights.example == 1]),
         "table_4": _next_visit(plans[plans.n_visits == 1]),
         "table_5": _pairs(single[single.visit == 1]),
         "table_6": _pairs(single[single.visit == later]),
         "two_visits_averaged": _best_pairs(pairs[pairs.best]),
-        "table_7": _weights(weights[weights.example == 2].drop(columns="cvdcl")),
+        "table_7": _weights(weights[weights.example == 2].drop(columns=["cvdcl", "pareto_k"])),
         "table_8": _pairs(single[~single.visit.isin([1, later])]),
     }
+
+
+def _nats(gain: float) -> str:
+    return number(gain, 4 if gain >= 0.01 else 5)
+
+
+def _errors(rows: pd.DataFrame) -> str:
+    return f"Monte Carlo errors reach {_nats(rows.ekl_se.max())}."
 
 
 def _times(values: pd.Series) -> list[str]:
@@ -35,13 +44,14 @@ def _times(values: pd.Series) -> list[str]:
 
 
 def _weights(rows: pd.DataFrame) -> Table:
-    wide = {
-        name: rows.pivot(index="landmark", columns="model", values=name) for name in ("cvdcl", "weight") if name in rows
-    }
+    names = rows.columns.intersection(["cvdcl", "pareto_k", "weight"])
+    wide = {name: rows.pivot(index="landmark", columns="model", values=name) for name in names}
     shown = pd.DataFrame({"t": _times(wide["weight"].index)})
     for name, (label, decimals) in {"cvdcl": ("cvDCL", 2), "weight": ("probability", 3)}.items():
         for model, values in wide.get(name, pd.DataFrame()).items():
             shown[f"{label} {model}"] = [number(value, decimals) for value in values]
+    for model, k in wide.get("pareto_k", pd.DataFrame()).items():
+        shown[f"cvDCL {model}"] += np.where(k > MOST_PARETO_K, "!", "")
     leader, weight = wide["weight"].mean().idxmax(), wide["weight"]
     finding = (
         f"{leader} is the most probable model at {(weight.idxmax(axis=1) == leader).sum()} of {len(weight)} visits, "
@@ -57,7 +67,7 @@ def _weights(rows: pd.DataFrame) -> Table:
 
 def _at_limit(best: pd.DataFrame) -> str:
     counts = best.limited_by[best.limited_by != "none"].value_counts()
-    limits = ", ".join(f"{name} {count}" for name, count in counts.items())
+    limits = ", ".join(f"{count} at {_LIMITS[name]}" for name, count in counts.items())
     return f"{counts.sum()} of {len(best)} plans end at a limit of the window" + (f" ({limits})." if limits else ".")
 
 
@@ -66,7 +76,7 @@ def _side_by_side(rows: pd.DataFrame, columns: dict[str, list[str]]) -> pd.DataF
     cells = pd.DataFrame(columns, index=rows.index).assign(
         landmark=rows.landmark, step=rows.groupby(["visit", "model"]).cumcount()
     )
-    averaged = rows.model == _AVERAGE
+    averaged = rows.model == AVERAGE
     both = (
         cells[~averaged]
         .assign(model=rows.model)
@@ -80,7 +90,10 @@ def _side_by_side(rows: pd.DataFrame, columns: dict[str, list[str]]) -> pd.DataF
 
 def _next_visit(rows: pd.DataFrame) -> Table:
     columns = {"u": _times(rows["last"]), "EKL": rows.cell.tolist(), "survival": [number(s, 3) for s in rows.survival]}
-    finding = f"Gains run from {rows.ekl.min():.4f} to {rows.ekl.max():.4f} nats. {_at_limit(rows[rows.best])}"
+    finding = (
+        f"Gains run from {_nats(rows.ekl.min())} to {_nats(rows.ekl.max())} nats. {_errors(rows)} "
+        f"Each visit is planned twice, and {_at_limit(rows[rows.best])}"
+    )
     return Table(rows.drop(columns="cell"), finding, _side_by_side(rows, columns))
 
 
@@ -104,11 +117,11 @@ def _pairs(rows: pd.DataFrame) -> Table:
     if several:
         shown = pd.DataFrame(lines)
         shown.columns = [f"step {step}" if step else "visit" for step in shown.columns]
-        finding = _at_limit(rows[rows.best])
+        finding = f"{_at_limit(rows[rows.best])} {_errors(rows)}"
     else:
         shown, best = pd.DataFrame(lines[1:], columns=lines[0]), rows[rows.best].iloc[0]
         finding = (
-            f"The best pair is ({best['first']:.2f}, {best['last']:.2f}), with {best.ekl:.4f} nats; the worst has "
-            f"{rows.ekl.min():.4f}."
+            f"The best pair is ({best['first']:.2f}, {best['last']:.2f}), with {_nats(best.ekl)} nats; the worst has "
+            f"{_nats(rows.ekl.min())}. {_errors(rows)}"
         )
     return Table(rows.drop(columns="cell"), finding, shown)

@@ -5,12 +5,11 @@ from collections.abc import Mapping
 
 import pandas as pd
 
+from dynrisk.selection.criteria import MOST_PARETO_K
 from dynrisk.study.files import Summaries
 from dynrisk.study.present import Table, number, with_limits
 from dynrisk.study.thesis import plan_tables
 from dynrisk.study.thesis.catalogue import ITEMS
-
-_MOST_PARETO_K = 0.7
 
 
 def make(data: Summaries, published: Mapping[str, float]) -> dict[str, Table]:
@@ -85,8 +84,9 @@ def _convergence(models: pd.DataFrame) -> Table:
     return Table(
         models,
         f"{state}. {best.model} has the most evidence, with probability {best.weight:.3f}. Laplace's value is off "
-        f"by {gap.min():.1f} to {gap.max():.1f}.",
+        f"by {gap.min():.1f} to {gap.max():.1f} in the log.",
         shown,
+        f"{state}.",
     )
 
 
@@ -95,7 +95,7 @@ def _criteria(comparison: pd.DataFrame, models: pd.DataFrame) -> Table:
         row=[c if pd.isna(t) else f"cvDCL({t:g})" for c, t in zip(comparison.criterion, comparison.time)],
         cell=[
             f"{r.value:.1f} "
-            f"{'*' if r.difference == 0 else f'({r.difference_se:.1f})'}{'!' * (r.pareto_k > _MOST_PARETO_K)}"
+            f"{'*' if r.difference == 0 else f'({r.difference_se:.1f})'}{'!' * (r.pareto_k > MOST_PARETO_K)}"
             for r in comparison.itertuples()
         ],
     )
@@ -107,7 +107,7 @@ def _criteria(comparison: pd.DataFrame, models: pd.DataFrame) -> Table:
     )
     winners = "; ".join(f"{criterion}, {names}" for criterion, names in best.items())
     finding = f"Best by {winners}. Shortlisted by summed cvDCL: {_listed(models.model[models.shortlisted])}."
-    if doubtful := (comparison.pareto_k > _MOST_PARETO_K).sum():
+    if doubtful := (comparison.pareto_k > MOST_PARETO_K).sum():
         finding += f" In {doubtful} cells (!) some patient is too influential to be left out exactly by weighting."
     return Table(comparison, finding, shown.rename(columns={"row": "criterion", "n_at_risk": "at risk"}))
 
@@ -122,7 +122,8 @@ def _estimates(estimates: pd.DataFrame, generating: pd.DataFrame) -> Table:
         f"{marker.upper:.2f}) to the log hazard of {marker.cause}."
     )
     finding += "".join(
-        f" The total effect of {term} is {cell}." for term, cell in zip(total.term, with_limits(total, "estimate", 3))
+        f" The total effect of {term} is {cell}{_where_others_are_zero(term, table.term)}."
+        for term, cell in zip(total.term, with_limits(total, "estimate", 3))
     )
     if len(generating):
         table = table.merge(
@@ -134,6 +135,12 @@ def _estimates(estimates: pd.DataFrame, generating: pd.DataFrame) -> Table:
             "hold the generating value."
         )
     return Table(table, finding, shown)
+
+
+def _where_others_are_zero(term: str, terms: pd.Series) -> str:
+    """A main effect is only that of the patients in whom its interactions vanish."""
+    partners = {part for parts in terms.str.split(":") if term in parts for part in parts} - {term}
+    return f", where {' and '.join(f'{name} = 0' for name in sorted(partners))}" if partners else ""
 
 
 def _hazard_ratios(table: pd.DataFrame) -> Table:

@@ -15,7 +15,8 @@ ITEMS = (
         "table",
         "Cross-validated scores",
         "Held-out risks of all folds, scored on one risk set with censoring weights; 95% limits in brackets. "
-        "Competing events are controls. A blank means that the model gave no risk in some fold.",
+        "s is the landmark and w the horizon. Competing events are controls. "
+        "A blank means that the model gave no risk in some fold.",
     ),
     Item(
         "differences",
@@ -29,7 +30,13 @@ ITEMS = (
         "figure",
         "Calibration",
         "Observed incidence against mean held-out risk in fifths of risk, with 95% limits. Each panel is a "
-        "cause, a landmark and a horizon.",
+        "cause, and the window from a landmark.",
     ),
-    Item("folds", "table", "How the folds went", "Folds go by patient, and everything is learnt again in each."),
+    Item(
+        "folds",
+        "table",
+        "How the folds went",
+        "Folds go by patient, and everything is learnt again in each. A landmark model counts as not converged if "
+        "any one of its cells is flagged; its other cells stand.",
+    ),
 )

@@ -2,12 +2,12 @@
 
 from dynrisk import plots
 from dynrisk.study.files import Summaries
-from dynrisk.study.present import Drawn
+from dynrisk.study.present import Drawn, worded
 
 
 def make(data: Summaries) -> dict[str, Drawn]:
     """Every figure, by its name in the catalogue."""
-    metrics, curves = data["metrics"], data["calibration"].dropna(subset="observed")
+    metrics, curves = worded(data["metrics"], "model"), worded(data["calibration"], "model").dropna(subset="observed")
     longest = metrics[metrics.horizon == metrics.horizon.max()]
     brier = longest[longest.metric == "brier"].dropna(subset="estimate")
     wins = brier.loc[brier.groupby(["cause", "landmark"]).estimate.idxmin()].model.value_counts()

@@ -46,12 +46,10 @@ def validate(
         "pseudo_value": PseudoValueLandmark(**terms, **cells),
     }
     result = cross_validate(models, cohort, folds=settings["folds"], seed=seed, groups=5, **cells)
-    folds = result.folds.assign(
-        message=result.folds.message.str.replace(r" ?\(patients [^)]*\)", "", regex=True)
-    )  # no ids
+    without_ids = result.folds.message.str.replace(r" ?\(patients [^)]*\)", "", regex=True)
     return {
         "metrics": result.metrics,
         "differences": result.differences,
         "calibration": result.calibration,
-        "folds": folds,
+        "folds": result.folds.assign(message=without_ids),
     }
