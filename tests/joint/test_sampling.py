@@ -46,7 +46,7 @@ def test_the_quadrature_holds_wherever_a_poorly_known_association_takes_the_chai
     at_mode, mode = experiments.log_posterior(model, cohort, examples.THESIS_PRIORS)
     with progress_bar("", False) as bar:
         sampled, run = next(_rounds(at_mode, mode, np.random.default_rng(1).spawn(2), 200, 1, bar))
-    points = np.vstack(run.points)[::8]
+    points = run.pooled[::8]
     dense = sampled.structure.likelihood(sampled.structure.inputs.read(cohort), cohort.event_time, cohort.cause)
     dense.use_nodes(np.tile([32, 8, 6], (len(cohort), 1)))
     exact = replace(sampled, batch=dense).values(points, 1)

@@ -16,7 +16,7 @@ def trajectory_table(cohort: Cohort, marker: str) -> pd.DataFrame:
     It holds no ids. Of more than 500 patients with one outcome, an evenly spaced 500 are listed.
     """
     histories, parts = Inputs.learn(cohort, marker, ())[1], []
-    for code, outcome in [*enumerate(cohort.causes, 1), (0, "no event")]:
+    for code, outcome in [*enumerate(cohort.causes, 1), (0, "censored")]:
         group = histories.take(cohort.cause == code)
         if not len(group.time):
             continue

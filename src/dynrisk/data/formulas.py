@@ -114,11 +114,9 @@ class Design:
         for term in terms:
             choices = []
             for factor in term:
-                value, name, rest = (
-                    values[factor],
-                    factor.strip("`") if factor[0] == "`" else factor,
-                    frozenset(term) - {factor},
-                )
+                value = values[factor]
+                name = factor.strip("`") if factor[0] == "`" else factor
+                rest = frozenset(term) - {factor}
                 if not isinstance(value, pd.Categorical):
                     width = value.shape[1]
                     choices.append([(factor, i, name if width == 1 else f"{name}[{i + 1}]") for i in range(width)])

@@ -50,6 +50,11 @@ def check_interval(interval: float | None) -> None:
         raise InputError(f"interval is a level between 0 and 1, such as 0.95, or None; not {interval!r}.")
 
 
+def within(time: np.ndarray | float, end: float) -> np.ndarray:
+    """time <= end, where either is a sum that may have been rounded, as 0.7 + 0.1 is."""
+    return np.asarray(time <= end * (1 + 1e-12))
+
+
 class Predictor:
     """A fitted model of any kind. Subclasses give the attributes below and `risks`."""
 
@@ -113,7 +118,7 @@ class Predictor:
 
     def within_follow_up(self, times: np.ndarray) -> np.ndarray:
         """Which times the model can speak of, with a warning if not all."""
-        known = times <= self.follow_up * (1 + 1e-12)
+        known = within(times, self.follow_up)
         if not known.all():
             warn(f"The learning cohort's follow-up ends at {self.follow_up:.6g}; predictions past it are NaN.")
         return known

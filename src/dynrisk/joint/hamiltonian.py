@@ -40,6 +40,11 @@ class Draws(NamedTuple):
         """Consecutive blocks as one."""
         return cls(*(np.concatenate(arrays, axis=1) for arrays in zip(*blocks)))
 
+    @property
+    def pooled(self) -> np.ndarray:
+        """The points of one chain after another: shape (chains x draws, parameters)."""
+        return self.points.reshape(-1, self.points.shape[2])
+
 
 class Whitening(NamedTuple):
     """x = centre + root z."""
@@ -54,7 +59,7 @@ class Whitening(NamedTuple):
         For a normal density that is exact from a few draws, where A alone would need thousands.
         """
         size = len(self.centre)
-        z = np.linalg.solve(self.root, (draws.points.reshape(-1, size) - self.centre).T)
+        z = np.linalg.solve(self.root, (draws.pooled - self.centre).T)
         gradients = (draws.gradients.reshape(-1, size) @ self.root).T
         # The old whitening counts as a few draws, so that it stands in any direction that was not explored.
         a, b = (np.cov(each) + np.eye(size) * 10 / z.shape[1] for each in (z, gradients))

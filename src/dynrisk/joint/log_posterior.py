@@ -53,7 +53,7 @@ class LogPosterior:
     def calibrated(self, centre: np.ndarray, points: np.ndarray) -> "LogPosterior":
         """The same density, with a quadrature that also serves wherever the chains went."""
         batch = copy(self.batch)
-        calibrate_likelihood(batch, with_extremes(self.structure, self.thetas(centre), self.thetas(np.vstack(points))))
+        calibrate_likelihood(batch, with_extremes(self.structure, self.thetas(centre), self.thetas(points)))
         return replace(self, batch=batch)
 
 

@@ -11,8 +11,8 @@ from dynrisk.data.columns import finite_number, finite_numbers
 from dynrisk.data.expressions import Memory, evaluate, variables
 from dynrisk.data.formulas import Design, Term, both_sides, right_side
 from dynrisk.data.histories import Histories, Inputs
+from dynrisk.data.layout import Layout
 from dynrisk.data.outcomes import by_cause, every_value
-from dynrisk.data.visits import Layout
 from dynrisk.errors import InputError
 from dynrisk.joint.baseline import given_knots, p_spline_knots, regression_knots
 from dynrisk.joint.structure import Structure
@@ -58,7 +58,7 @@ class JointModel:
     association_factor: str | None = None
 
     def __post_init__(self) -> None:
-        self._terms()
+        self.terms()
         for association in every_value(self.association):
             association_terms(association)
         if self.baseline_knots is not None:
@@ -119,7 +119,7 @@ class JointModel:
         """
         from dynrisk.joint.truth import Truth
 
-        inputs = Inputs.numeric(Layout(id, time), both_sides(self.marker)[0], self._terms())
+        inputs = Inputs.numeric(Layout(id, time), both_sides(self.marker)[0], self.terms())
         nothing = np.zeros(0)
         histories = Histories(nothing, dict.fromkeys(inputs.levels, nothing), nothing.astype(int), nothing, nothing)
         end = finite_number(follow_up, "follow_up", positive=True)
@@ -128,12 +128,13 @@ class JointModel:
         )
         return Truth.of(self, structure, marker, sigma, covariance, hazard or {}, association, baseline)
 
-    def _terms(self) -> list[Term]:
+    def terms(self) -> list[Term]:
+        """Those of every formula. Parsing them refuses a formula that cannot be read."""
         hazards = [term for formula in every_value(self.hazard) for term in right_side(formula)]
         return [*both_sides(self.marker)[1], *right_side(self.random), *hazards]
 
     def _learn(self, cohort: Cohort, default_knots: Callable[[Cohort], np.ndarray]) -> tuple[Structure, Histories]:
-        inputs, histories = Inputs.learn(cohort, both_sides(self.marker)[0], self._terms())
+        inputs, histories = Inputs.learn(cohort, both_sides(self.marker)[0], self.terms())
         unseen = [cause for k, cause in enumerate(cohort.causes, 1) if k not in cohort.cause]
         if unseen or not cohort.causes:
             raise InputError(

@@ -116,11 +116,9 @@ class Mixture(Predictor):
         The limits cover the parameters and the patient's random effects, but not measurement error.
         Returns id, marker, time, value, lower, upper.
         """
-        landmark, times, seed = (
-            finite_number(landmark, "landmark"),
-            finite_numbers(times, "times"),
-            fixed_seed(seed),
-        )
+        landmark = finite_number(landmark, "landmark")
+        times = finite_numbers(times, "times")
+        seed = fixed_seed(seed)
         check_interval(interval)
         histories = self.inputs.read(patients, landmark)
         known = self.within_follow_up(np.maximum(times, landmark))

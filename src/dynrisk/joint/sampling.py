@@ -42,14 +42,14 @@ def _rounds(
     bar.total = len(streams) * (settling + exploring)
     for length in settling, exploring:
         run = sampler.tune(length, _ACCEPTANCE[0])
-        sampler.log_density = target = target.calibrated(mode.point, run.points)
+        sampler.log_density = target = target.calibrated(mode.point, run.pooled)
     for attempt, acceptance in enumerate(_ACCEPTANCE):
         bar.total += len(streams) * (tuning + (draws << attempt))
         sampler.whitening = sampler.whitening.fitted_to(run)
         sampler.tune(tuning, acceptance)
         run = sampler.draw(draws << attempt)
-        finer, some = target.calibrated(mode.point, run.points), slice(0, None, run.values.size // _CHECKED_DRAWS)
-        change = finer.values(np.vstack(run.points)[some], cores) - run.values.ravel()[some]
+        finer, some = target.calibrated(mode.point, run.pooled), slice(0, None, run.values.size // _CHECKED_DRAWS)
+        change = finer.values(run.pooled[some], cores) - run.values.ravel()[some]
         if change.std() < _QUADRATURE_ERROR or attempt == len(_ACCEPTANCE) - 1:
             yield target, run
         sampler.log_density = target = finer
@@ -75,7 +75,7 @@ def sample_joint(
     structure, rng, size, cores = target.structure, np.random.default_rng(seed), len(mode.point), available_cores(cores)
     with progress_bar("Sampling", progress, unit=" draws") as bar:
         for sampled, run in _rounds(target, mode, rng.spawn(chains), draws, cores, bar):
-            thetas = sampled.thetas(np.vstack(run.points)).reshape(run.points.shape)
+            thetas = sampled.thetas(run.pooled).reshape(run.points.shape)
             by_parameter = np.moveaxis(reported(structure.trajectory, thetas), -1, 0)
             ess, rhat = (np.array([diagnostic(d) for d in by_parameter]) for diagnostic in (effective_size, r_hat))
             if not diagnose(structure, ess, rhat, run.diverging):

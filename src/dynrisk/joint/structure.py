@@ -99,10 +99,14 @@ class Structure:
         for a, term in enumerate(self.terms):
             result[..., a, :] = self.trajectory.basis(times, term)
         if self.factor is not None:
-            result *= evaluate(self.factor, {self.trajectory.time: times.ravel()}, self.factor_memory).reshape(
-                *times.shape, 1, 1
-            )
+            result *= self.factor_at(times)[..., None, None]
         return result
+
+    def factor_at(self, times: np.ndarray) -> np.ndarray:
+        """What multiplies every association term at each time."""
+        if self.factor is None:
+            return np.ones(times.shape)
+        return evaluate(self.factor, {self.trajectory.time: times.ravel()}, self.factor_memory).reshape(times.shape)
 
     def coefficients(self, thetas: np.ndarray) -> list[np.ndarray]:
         """gamma, alpha and the baseline's coefficients, each (..., causes, columns), with 0 where a cause has none."""
@@ -166,10 +170,8 @@ class Structure:
         times = self.follow_up * legendre(4)[0]
         # Any values in general position would do: only the rank matters.
         generic = np.random.default_rng(0).normal
-        beta, effects = (
-            generic(size=len(self.trajectory.fixed.names)),
-            generic(size=(len(histories), len(self.index.random))),
-        )
+        beta = generic(size=len(self.trajectory.fixed.names))
+        effects = generic(size=(len(histories), len(self.index.random)))
         sizes = np.concatenate([np.abs(m).max(axis=0) for m in self.trajectory.matrices(histories)])
         path = self.trajectory.coefficients(histories, beta / sizes[: len(beta)], effects / sizes[len(beta) :])
         terms = np.tensordot(path, self.paths(times), (1, 2)).reshape(len(histories) * len(times), -1)

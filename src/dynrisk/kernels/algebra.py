@@ -73,17 +73,13 @@ def rotate_to_eigenvectors(matrix: ndarray, axes: ndarray) -> None:
             for j in range(i + 1, q):
                 gap, coupling = matrix[i, i] - matrix[j, j] + 1e-100, 2.0 * matrix[i, j]
                 radius = sqrt(gap * gap + coupling * coupling)
-                cos, sin = (
-                    if_above(gap, 0.0, radius + gap, coupling),
-                    if_above(gap, 0.0, coupling, radius - gap),
-                )
+                cos = if_above(gap, 0.0, radius + gap, coupling)
+                sin = if_above(gap, 0.0, coupling, radius - gap)
                 norm = 1.0 / sqrt(cos * cos + sin * sin)
                 cos, sin = cos * norm, sin * norm
                 for k in range(q):
-                    axes[i, k], axes[j, k] = (
-                        cos * axes[i, k] + sin * axes[j, k],
-                        cos * axes[j, k] - sin * axes[i, k],
-                    )
+                    a, b = axes[i, k], axes[j, k]
+                    axes[i, k], axes[j, k] = cos * a + sin * b, cos * b - sin * a
                     a, b = matrix[i, k], matrix[j, k]
                     matrix[i, k], matrix[j, k] = cos * a + sin * b, cos * b - sin * a
                 for k in range(q):

@@ -151,10 +151,8 @@ def _as_lanes(typing_context: Any, floats: Any) -> Any:
     kind = types.Array(_lanes, floats.ndim - 1, "C", aligned=False)
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        source, view = (
-            context.make_array(floats)(context, builder, arguments[0]),
-            context.make_array(kind)(context, builder),
-        )
+        source = context.make_array(floats)(context, builder, arguments[0])
+        view = context.make_array(kind)(context, builder)
         populate_array(
             view,
             data=builder.bitcast(source.data, view.data.type),

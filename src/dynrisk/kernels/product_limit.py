@@ -46,11 +46,9 @@ def product_limit_errors(
     n_causes, n_moves = moves.shape[1:]
     later = empty((n_causes,))
     for block in range(len(noise)):
-        relative, variance, slope = (
-            as_lanes(relatives)[block],
-            as_lanes(noise)[block],
-            as_lanes(slopes)[block],
-        )
+        relative = as_lanes(relatives)[block]
+        variance = as_lanes(noise)[block]
+        slope = as_lanes(slopes)[block]
         for k in range(n_causes):
             later[k] = 0.0
         for j in range(len(jumps) - 1, -1, -1):

@@ -9,7 +9,7 @@ from scipy.special import ndtr, ndtri
 
 from dynrisk.data.columns import finite_number, finite_numbers
 from dynrisk.data.histories import Histories, Inputs, Patients
-from dynrisk.data.predictor import Estimate, Predictor, Times, check_interval
+from dynrisk.data.predictor import Estimate, Predictor, Times, check_interval, within
 from dynrisk.errors import ConvergenceWarning, InputError, first_few, warn
 from dynrisk.landmark.cells import Cell, CoxCell
 from dynrisk.landmark.features import Features
@@ -90,7 +90,7 @@ class LandmarkFit(Predictor):
         flags = np.full((len(self.causes), len(windows)), part.problem, dtype=object)
         for place, window in enumerate(() if part.problem else windows):
             flags[:, place] = part.cells[window].flags
-        flags[:, landmark + np.asarray(horizons) > self.follow_up * (1 + 1e-12)] = "the window outlasts follow-up"
+        flags[:, ~within(landmark + np.asarray(horizons), self.follow_up)] = "the window outlasts follow-up"
         return flags
 
     def unchecked_risks(

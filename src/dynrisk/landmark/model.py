@@ -11,13 +11,13 @@ from dynrisk.data.columns import finite_numbers, whole_number
 from dynrisk.data.formulas import Design, Term, both_sides, right_side
 from dynrisk.data.histories import Histories, Inputs
 from dynrisk.data.outcomes import by_cause, every_value
-from dynrisk.data.predictor import Times
+from dynrisk.data.predictor import Times, within
 from dynrisk.errors import InputError, first_few, warn
 from dynrisk.landmark.cells import Cell, CoxCell, PseudoValueCell
 from dynrisk.landmark.features import LAST_VALUE, Features
 from dynrisk.landmark.fit import AtLandmark, LandmarkFit
 from dynrisk.landmark.resampling import resample
-from dynrisk.landmark.risk_set import RiskSet, within
+from dynrisk.landmark.risk_set import RiskSet
 from dynrisk.mixed.model import MixedFit, fit_mixed
 from dynrisk.mixed.trajectory import ASSOCIATIONS, Trajectory, association_terms
 

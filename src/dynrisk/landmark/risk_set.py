@@ -7,6 +7,7 @@ import numpy as np
 
 from dynrisk.data.formulas import require_independent
 from dynrisk.data.histories import Histories
+from dynrisk.data.predictor import within
 from dynrisk.landmark.features import Features
 from dynrisk.landmark.regression import Regression
 
@@ -55,8 +56,3 @@ class RiskSet:
             coefficients[cause, own], roots[cause][np.ix_(own, own)] = found.coefficients, found.root
             flags.append(found.flag)
         return coefficients / scale, roots / scale[:, None], tuple(flags)
-
-
-def within(time: np.ndarray | float, end: float) -> np.ndarray:
-    """time <= end, where `end` is a sum that may have been rounded down, as 0.7 + 0.1 is."""
-    return np.asarray(time <= end * (1 + 1e-12))

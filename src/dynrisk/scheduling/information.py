@@ -43,7 +43,7 @@ def draw_particles(
     if (each := len(thetas) // budget.replicates) > 0:
         each = 1 << (each.bit_length() - 1)
         dealt = model.thetas(each * budget.replicates).reshape(each, budget.replicates, -1)
-        thetas = np.vstack(np.swapaxes(dealt, 0, 1))
+        thetas = np.swapaxes(dealt, 0, 1).reshape(-1, thetas.shape[1])
     q = len(model.structure.index.random)
     normals = np.vstack([quasi_normals(budget.particles, q, rng) for _ in range(budget.replicates)])
     return particles(model.structure, histories, edges, model.theta, thetas, normals, _NODES_IN_BIN)
@@ -74,7 +74,8 @@ class Gains:
         edges = np.take_along_axis(edges, order, axis=1)
         self.first_class = panels_before * len(model.causes)  # of those after each time
         self.n_classes = (edges.shape[1] - 1) * len(model.causes) + 1
-        self.weights, self.survival = weights, np.zeros(times.shape)
+        self.weights = weights
+        self.survival: np.ndarray = np.zeros(times.shape)
         self._replicates: list[list[tuple[np.ndarray, ...]]] = []
         for member, share in zip(model.members, weights.T):
             rng = np.random.default_rng(seed)

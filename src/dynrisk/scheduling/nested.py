@@ -26,11 +26,9 @@ class _Patient:
             np.concatenate([np.linspace(0, landmark, _CELLS // 4), visits]),
             np.linspace(landmark, model.follow_up, _CELLS),
         )
-        self.width, self.landmark, self.visits = (
-            np.diff(edges),
-            int(np.searchsorted(edges, landmark)),
-            np.searchsorted(edges, visits),
-        )
+        self.width = np.diff(edges)
+        self.landmark = int(np.searchsorted(edges, landmark))
+        self.visits = np.searchsorted(edges, visits)
         beta, self.sigma, self.root = trajectory.split(thetas)
         q, times = self.root.shape[1], np.concatenate([history.time, visits])
         x, self.z = trajectory.matrices(replace(history, patient=np.zeros(len(times), dtype=int), time=times))

@@ -25,16 +25,12 @@ def outlook(
     model: Mixture, history: Histories, landmark: float, end: float, uncertainty: str, seed: int = 0
 ) -> Outlook:
     """From time 0 to `end`, with 95% limits, for a history that stops at the landmark."""
-    times, horizons = (
-        np.union1d(np.linspace(0, end, _MARKER_POINTS), landmark),
-        np.linspace(0, end - landmark, _RISK_POINTS + 1),
-    )
+    times = np.union1d(np.linspace(0, end, _MARKER_POINTS), landmark)
+    horizons = np.linspace(0, end - landmark, _RISK_POINTS + 1)
     marker = model.marker_values(history, landmark, times, 0.95, seed)
-    risks = np.array(model.risks(history, landmark, horizons[1:], 0.95, seed, uncertainty=uncertainty, draws=_DRAWS))[
-        :, 0
-    ]
+    risks = model.risks(history, landmark, horizons[1:], 0.95, seed, uncertainty=uncertainty, draws=_DRAWS)
     keys = {"cause": np.repeat(model.causes, len(horizons)), "time": np.tile(landmark + horizons, len(model.causes))}
-    from_zero = np.pad(risks, ((0, 0), (0, 0), (1, 0))).reshape(3, -1)
+    from_zero = np.pad(np.array(risks)[:, 0], ((0, 0), (0, 0), (1, 0))).reshape(3, -1)
     return Outlook(
         pd.DataFrame({"time": history.time, "value": history.value}),
         pd.DataFrame({"time": times, "value": marker.value[0], "lower": marker.lower[0], "upper": marker.upper[0]}),

@@ -101,6 +101,5 @@ class _Planner:
         gains = Gains(self.model, histories, weights, today, today[:, None] + waits, self.budget, seed=0)
         found = pooled(search(gains, [range(self.steps)] * min(self.max_visits, self.steps)))
         patients = np.arange(len(today))
-        return waits[
-            patients, found.visits[patients, found.best(window.survival(waits), self.visit_cost)].argmax(axis=1)
-        ]
+        best = found.visits[patients, found.best(window.survival(waits), self.visit_cost)]
+        return waits[patients, best.argmax(axis=1)]

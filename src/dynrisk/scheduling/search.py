@@ -50,12 +50,10 @@ def search(gains: Gains, allowed: Sequence[range], beam: int = BEAM) -> list[Can
     n, grid = gains.survival.shape
     rows = np.arange(n)[:, None]
     # Each kept set has its last time, its marks, its gain, and the part of that which a later visit takes over.
-    last, visits, gain, later = (
-        np.array([-1]),
-        np.zeros((n, 1, grid), bool),
-        np.zeros((n, 1, 1)),
-        np.zeros((n, 1, grid, 1)),
-    )
+    last = np.array([-1])
+    visits = np.zeros((n, 1, grid), bool)
+    gain = np.zeros((n, 1, 1))
+    later = np.zeros((n, 1, grid, 1))
     found = []
     for times in allowed:
         pairs = [(kept, time) for time in times for kept in np.flatnonzero(last < time)]
@@ -63,9 +61,8 @@ def search(gains: Gains, allowed: Sequence[range], beam: int = BEAM) -> list[Can
         new = np.arange(len(last))
         visits = visits[:, parent].copy(order="C")
         visits[:, new, last] = True
-        terms = gains.terms(np.repeat(np.arange(n), len(last)), visits.reshape(-1, grid)).reshape(
-            n, len(last), grid, -1
-        )
+        patients = np.repeat(np.arange(n), len(last))
+        terms = gains.terms(patients, visits.reshape(-1, grid)).reshape(n, len(last), grid, -1)
         gain = gain[:, parent] - later[:, parent, last] + terms[:, new, last]
         found.append(Candidates(visits, gain))
         groups = [np.flatnonzero(last == time) for time in np.unique(last)]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from dynrisk.scoring.censoring import Window
+from dynrisk.scoring.censoring import WindowOutcomes
 from dynrisk.scoring.metrics import weighted_mean
 
 COLUMNS = ["group", "n", "n_cases", "predicted", "observed", "lower", "upper"]
@@ -17,13 +17,13 @@ def calibration_curve(
     edges = np.quantile(risk, np.arange(1, groups) / groups, method="inverted_cdf")
     group = np.searchsorted(edges, risk, side="left")
     for number, members in enumerate((group == g for g in np.unique(group)), start=1):
-        window = Window(time[members], cause[members], end)
+        window = WindowOutcomes(time[members], cause[members], end)
         case = window.cause == code
         observed = observed_incidence(case, window, z) if window.observable else (np.nan,) * 3
         yield number, int(members.sum()), int(case.sum()), float(risk[members].mean()), *observed
 
 
-def observed_incidence(case: np.ndarray, window: Window, z: float) -> tuple[float, float, float]:
+def observed_incidence(case: np.ndarray, window: WindowOutcomes, z: float) -> tuple[float, float, float]:
     """The Aalen-Johansen estimate, with Wilson's limits at the sample size that gives its variance.
 
     Where it is 0 or 1 it has no variance, and that size is the number of patients whose outcome is known.

@@ -3,7 +3,7 @@
 import numpy as np
 
 
-class Window:
+class WindowOutcomes:
     """What became of a risk set by the time `end`.
 
     With G the Kaplan-Meier estimate of remaining uncensored, a patient with an event at T <= end weighs

@@ -16,7 +16,7 @@ from dynrisk.joint.truth import Truth
 from dynrisk.mixed.summary import quasi_normals
 from dynrisk.runtime import groups, in_threads
 from dynrisk.scoring.calibration import observed_incidence
-from dynrisk.scoring.censoring import Window
+from dynrisk.scoring.censoring import WindowOutcomes
 
 _PARTICLES = 512
 _AT_ONCE = 256  # their particles then stay in the processor's cache
@@ -81,12 +81,11 @@ def fitted_incidence(fit: JointPredictor, cohort: Cohort, points: int = 12, inte
     """
     histories, cause = read_with_outcomes(fit, cohort)
     times = np.linspace(0, np.quantile(cohort.event_time, 0.95) * (1 - 1e-9), points + 1)[1:]
-    fitted = (
-        Truth(fit.model, fit.structure, fit.theta).risks(histories.until(0.0), 0.0, times, None, 0).value.mean(axis=0)
-    )
+    at_estimate = Truth(fit.model, fit.structure, fit.theta)
+    fitted = at_estimate.risks(histories.until(0.0), 0.0, times, None, 0).value.mean(axis=0)
     rows, z = [], NormalDist().inv_cdf((1 + interval) / 2)
     for j, time in enumerate(times):
-        window = Window(cohort.event_time, cause, time)
+        window = WindowOutcomes(cohort.event_time, cause, time)
         for k, name in enumerate(fit.causes):
             observed = observed_incidence(window.cause == k + 1, window, z)
             rows.append((name, time, np.sum(cohort.event_time > time), *observed, fitted[k, j]))

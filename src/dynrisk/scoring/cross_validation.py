@@ -92,10 +92,8 @@ def cross_validate(
     """
     check_arguments(models, cohort, interval, groups)
     learners = {name: _learner(name, model) for name, model in models.items()}
-    starts, windows = (
-        np.unique(finite_numbers(landmarks, "landmarks")),
-        np.unique(finite_numbers(horizons, "horizons")),
-    )
+    starts = np.unique(finite_numbers(landmarks, "landmarks"))
+    windows = np.unique(finite_numbers(horizons, "horizons"))
     if starts[0] >= cohort.follow_up:
         raise InputError(f"Nobody is at risk at landmarks {landmarks!r}: follow-up ends at {cohort.follow_up:.6g}.")
     fold = assign_folds(cohort, whole_number(folds, "folds", 2, len(cohort)), seed)

@@ -24,10 +24,8 @@ def hazard_ratios(fit: Fit | Posterior, cohort: Cohort, interval: float = 0.95) 
     histories, cause = read_with_outcomes(fit, cohort)
     structure, (nodes, weights, _) = fit.structure, legendre(4)
     mean, covariance = path_moments(fit, histories, cohort.event_time, cause)
-    paths, share = (
-        structure.paths(cohort.event_time[:, None] * nodes),
-        np.outer(cohort.event_time, weights) / cohort.event_time.sum(),
-    )
+    paths = structure.paths(cohort.event_time[:, None] * nodes)
+    share = np.outer(cohort.event_time, weights) / cohort.event_time.sum()
     values = np.einsum("ntak,nk->nta", paths, mean)
     squares = (values - np.tensordot(share, values)) ** 2 + np.einsum("ntak,nkl,ntal->nta", paths, covariance, paths)
     spreads = {("association", term): sd for term, sd in zip(structure.terms, np.sqrt(np.tensordot(share, squares)))}

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dynrisk.errors import InputError
-from dynrisk.scoring.censoring import Window
+from dynrisk.scoring.censoring import WindowOutcomes
 
 
 class Statistic(NamedTuple):
@@ -54,7 +54,7 @@ def auc(risk: np.ndarray, case_weight: np.ndarray, control_weight: np.ndarray) -
     return float(np.average(_share_below(np.unique(risk, return_inverse=True)[1], controls), weights=cases))
 
 
-def censored_auc(risk: np.ndarray, case: np.ndarray, window: Window) -> Statistic:
+def censored_auc(risk: np.ndarray, case: np.ndarray, window: WindowOutcomes) -> Statistic:
     """The AUC under censoring weights."""
     cases, controls = window.weight * case, window.weight * ~case
     if np.isnan(estimate := auc(risk, cases, controls)):
@@ -66,18 +66,18 @@ def censored_auc(risk: np.ndarray, case: np.ndarray, window: Window) -> Statisti
     return Statistic(estimate, direct + window.influence_of_weights(direct))
 
 
-def weighted_mean(values: np.ndarray, window: Window) -> Statistic:
+def weighted_mean(values: np.ndarray, window: WindowOutcomes) -> Statistic:
     """The mean of values that censoring hides. That of the case indicator is the Aalen-Johansen estimate."""
     terms = window.weight * values
     return Statistic(float(terms.mean()), terms - terms.mean() + window.influence_of_weights(terms))
 
 
-def brier(risk: np.ndarray, case: np.ndarray, window: Window) -> Statistic:
+def brier(risk: np.ndarray, case: np.ndarray, window: WindowOutcomes) -> Statistic:
     """The mean squared difference between risk and outcome."""
     return weighted_mean((case - risk) ** 2, window)
 
 
-def observed_over_expected(risk: np.ndarray, case: np.ndarray, window: Window) -> Statistic:
+def observed_over_expected(risk: np.ndarray, case: np.ndarray, window: WindowOutcomes) -> Statistic:
     """The cumulative incidence over the mean risk."""
     observed, expected = weighted_mean(case, window), float(risk.mean())
     if expected == 0:

@@ -14,7 +14,7 @@ from dynrisk.data.columns import whole_number
 from dynrisk.data.predictor import check_interval
 from dynrisk.errors import InputError, first_few, warn
 from dynrisk.scoring import calibration, metrics
-from dynrisk.scoring.censoring import Window
+from dynrisk.scoring.censoring import WindowOutcomes
 from dynrisk.scoring.metrics import UNDEFINED, Statistic
 from dynrisk.scoring.predictions import Cell, risks_by_cell
 
@@ -121,7 +121,7 @@ def _score_cell(
     limiting = [name for name in risks if name not in failed and missing[name].any()]
     scored = at_risk & ~np.any([missing[name] for name in limiting], axis=0)
     time, cause = cohort.event_time[scored], cohort.cause[scored]
-    window = Window(time, cause, end)
+    window = WindowOutcomes(time, cause, end)
     case = window.cause == cell.cause
     note = _note(window, case, int(at_risk.sum()), limiting)
     outcomes = [int(x.sum()) for x in (scored, case, (window.cause > 0) & ~case, window.censored)]
@@ -148,7 +148,7 @@ def _score_cell(
     return estimates, differences, curves
 
 
-def _note(window: Window, case: np.ndarray, n_at_risk: int, limiting: list[str]) -> str:
+def _note(window: WindowOutcomes, case: np.ndarray, n_at_risk: int, limiting: list[str]) -> str:
     """Why a cell's scores cover fewer than all those at risk, or are missing."""
     if not n_at_risk:
         return "nobody is at risk"

@@ -93,6 +93,11 @@ def _criteria(
     return {key: _Pointwise(*map(np.concatenate, zip(*(part[key] for part in parts if key in part)))) for key in keys}
 
 
+def summed_cvdcl(comparison: pd.DataFrame) -> pd.Series:
+    """From the table of `compare`: each model's cvDCL, summed over the times."""
+    return comparison[comparison.criterion == "cvDCL"].groupby("model", sort=False).value.sum()
+
+
 def compare(posteriors: Mapping[str, Posterior], cohort: Cohort, times: Times = 0.0, draws: int = 2000) -> pd.DataFrame:
     """Compare posteriors on the cohort that they were fitted to.
 
