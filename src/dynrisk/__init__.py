@@ -6,7 +6,7 @@ Names are imported on first use, so that the command line starts at once.
 import importlib
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _HOMES = {
     "InputError": "errors",

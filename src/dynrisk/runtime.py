@@ -1,7 +1,7 @@
 """Long work: its cores, its pieces and its progress bar."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar, copy_context
 from typing import Any, TypeVar
@@ -26,10 +26,13 @@ def progress_bar(what: str, show: bool = True, steps: Iterable[Any] | None = Non
     return tqdm(steps, desc=what, delay=2, mininterval=1, leave=False, disable=not show, **options)
 
 
-def in_threads(work: Callable[[Item], Result], items: Sequence[Item], cores: int | None = None) -> Iterator[Result]:
+def in_threads(
+    work: Callable[[Item], Result], items: Sequence[Item], cores: int | None = None, title: str = ""
+) -> list[Result]:
     """`map` on several cores, for work that is mostly in the kernels. An interrupt drops what has not started.
 
     The items share out the cores, so work that itself calls this function starts no more threads than there are.
+    With a `title` there is a progress bar.
     """
     cores, context = available_cores(cores), copy_context()
     threads = max(min(cores, len(items)), 1)
@@ -38,11 +41,16 @@ def in_threads(work: Callable[[Item], Result], items: Sequence[Item], cores: int
     def task(item: Item) -> Result:
         return context.copy().run(work, item)
 
+    def collect(results: Iterable[Result]) -> list[Result]:
+        return list(progress_bar(title, steps=results, total=len(items)) if title and len(items) > 1 else results)
+
     if threads == 1:
-        yield from map(task, items)
-    else:
-        with ThreadPoolExecutor(threads) as pool:
-            yield from pool.map(task, items)
+        return collect(map(task, items))
+    pool = ThreadPoolExecutor(threads)
+    try:
+        return collect(pool.map(task, items))
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def groups(n: int, most: int) -> list[np.ndarray]:

@@ -17,12 +17,12 @@ import numpy as np
 
 from dynrisk.errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MOST_BYTES = 2**30
 _METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 
 # The only classes that a file can name. Their names and fields are the format: changing one needs a new
-# FORMAT_VERSION and a migration in `load`.
+# FORMAT_VERSION and a migration: for a new field, its default.
 _HOMES = {
     "Layout": "data.layout",
     "Inputs": "data.histories",

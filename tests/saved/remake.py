@@ -27,8 +27,9 @@ def dated(visits):
 
 
 def every_kind(cohort, posteriors):
-    """The models by kind. The one on dates also has text ids, a category, a spline and an association factor."""
+    """The models by kind, fitted on text ids. The one on dates also has a category, a spline and a factor."""
     visits, subjects = (table.assign(id="patient-" + table.id.astype(str)) for table in examples.tables(cohort))
+    cohort = examples.cohort_of(visits, subjects)
     end, site = on_date(subjects.event_time + 0.01), subjects.index.map(lambda i: "ab"[i % 2])
     dates = {"inclusion": START, "last_contact": end, "event_date": end.where(subjects.status == "death")}
     on_dates = dr.Cohort.from_dates(dated(visits), subjects[["id", "x"]].assign(site=site, **dates))
@@ -55,7 +56,7 @@ def predictions(kind, model):
 
 
 def main():
-    cohort = examples.cohort_from(examples.truth(), 120, seed=1)
+    cohort = examples.small_cohort()
     posteriors = {term: examples.model(association=term).sample(cohort, seed=1) for term in ("value", "area")}
     thinned = {k: replace(p, draws=p.draws[:, ::100], diverging=p.diverging[:, ::100]) for k, p in posteriors.items()}
     folder, tables = FOLDER / f"format_{FORMAT_VERSION}", []

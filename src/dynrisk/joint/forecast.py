@@ -69,10 +69,10 @@ def with_extremes(structure: Structure, centre: np.ndarray, thetas: np.ndarray) 
     return np.vstack([centre, thetas[np.unique([alphas.argmin(axis=0), alphas.argmax(axis=0)])]])
 
 
-def calibrate_likelihood(batch: Batch, probes: np.ndarray) -> None:
-    """Choose the nodes at one theta, or at the rows of `with_extremes`."""
-    strictness = np.where(np.arange(len(np.atleast_2d(probes))), LIKELIHOOD_ERROR / _EXTREME_ERROR, 1)
-    batch.calibrate(lambda: batch.log_likelihoods(probes) * strictness, LIKELIHOOD_ERROR)
+def calibrate_likelihood(batch: Batch, probes: np.ndarray, strictness: float = 1.0) -> None:
+    """Choose the nodes at one theta, or at the rows of `with_extremes`. `strictness` divides the tolerances."""
+    weights = strictness * np.where(np.arange(len(np.atleast_2d(probes))), LIKELIHOOD_ERROR / _EXTREME_ERROR, 1)
+    batch.calibrate(lambda: batch.log_likelihoods(probes) * weights, LIKELIHOOD_ERROR)
 
 
 def log_likelihoods(

@@ -56,7 +56,7 @@ class Whitening(NamedTuple):
         """The whitening under which the gradients at the draws are closest to a standard normal's.
 
         Its covariance S solves S B S = A, where A is the covariance of the draws and B that of their gradients.
-        For a normal density that is exact from a few draws, where A alone would need thousands.
+        For a normal density that needs hardly more draws than parameters, where A alone would need thousands.
         """
         size = len(self.centre)
         z = np.linalg.solve(self.root, (draws.pooled - self.centre).T)

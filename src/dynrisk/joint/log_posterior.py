@@ -48,12 +48,12 @@ class LogPosterior:
             add_log_prior(self.prior, xs[rows], thetas, values, np.zeros_like(thetas))
             return values
 
-        return np.concatenate(list(in_threads(of, groups(len(xs), _POINTS_AT_ONCE), cores)))
+        return np.concatenate(in_threads(of, groups(len(xs), _POINTS_AT_ONCE), cores))
 
-    def calibrated(self, centre: np.ndarray, points: np.ndarray) -> "LogPosterior":
+    def calibrated(self, centre: np.ndarray, points: np.ndarray, strictness: float = 1.0) -> "LogPosterior":
         """The same density, with a quadrature that also serves wherever the chains went."""
         batch = copy(self.batch)
-        calibrate_likelihood(batch, with_extremes(self.structure, self.thetas(centre), self.thetas(points)))
+        calibrate_likelihood(batch, with_extremes(self.structure, self.thetas(centre), self.thetas(points)), strictness)
         return replace(self, batch=batch)
 
 

@@ -30,11 +30,12 @@ class Posterior(JointPredictor):
     rhat: np.ndarray
     evidence: Evidence
     fingerprint: str
+    quadrature_error: float = 0.0  # format 1 lacks it
 
     @cached_property
     def problem(self) -> str:  # type: ignore[override]
         """Why the chains should not be trusted; empty if they converged."""
-        return diagnose(self.structure, self.ess, self.rhat, self.diverging)
+        return diagnose(self.structure, self.ess, self.rhat, self.diverging, self.quadrature_error)
 
     @cached_property
     def theta(self) -> np.ndarray:  # type: ignore[override]

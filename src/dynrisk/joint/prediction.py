@@ -13,7 +13,7 @@ from dynrisk.errors import ConvergenceWarning, InputError, first_few, warn
 from dynrisk.joint import forecast
 from dynrisk.joint.structure import Structure
 from dynrisk.mixed.summary import quasi_normals
-from dynrisk.runtime import groups, in_threads, progress_bar
+from dynrisk.runtime import groups, in_threads
 
 if TYPE_CHECKING:
     from dynrisk.joint.model import JointModel
@@ -172,7 +172,7 @@ class Mixture(Predictor):
             return _mixed(drawn, self.member_weights(group, landmark), interval)
 
         patients = groups(len(histories), max(_VALUES_AT_ONCE // values_each, 16))
-        parts = progress_bar("Predicting", len(patients) > 1, in_threads(of, patients), total=len(patients))
+        parts = in_threads(of, patients, title="Predicting")
         return Estimate(*map(np.concatenate, zip(*parts)))
 
 

@@ -10,7 +10,7 @@ from dynrisk.data.cohort import Cohort
 from dynrisk.data.columns import whole_number
 from dynrisk.data.histories import Histories
 from dynrisk.errors import InputError
-from dynrisk.joint.diagnostics import diagnose, effective_size, r_hat
+from dynrisk.joint.diagnostics import diagnose, least_effective_size, r_hat
 from dynrisk.joint.evidence import Evidence, bridge_sampling
 from dynrisk.joint.hamiltonian import Draws, Sampler, Whitening
 from dynrisk.joint.log_posterior import LogPosterior, posterior_mode
@@ -26,17 +26,13 @@ from dynrisk.runtime import available_cores, progress_bar
 _WARM_UP = (20, 80, 50)
 _ACCEPTANCE = (0.9, 0.95, 0.97, 0.98)  # the target of each round
 _CHECKED_DRAWS = 100
-# The SD, over the draws, of what a finer quadrature adds to the log posterior. No mean moves by more of its own SD.
-_QUADRATURE_ERROR = 0.05
+_FINER = 4  # the check's tolerances are this many times smaller
 
 
 def _rounds(
     target: LogPosterior, mode: Maximum, streams: list[np.random.Generator], draws: int, cores: int, bar: tqdm
-) -> Iterator[tuple[LogPosterior, Draws]]:
-    """Ever longer and more careful runs, each with the density that it sampled.
-
-    A run that went where its quadrature is too coarse is not offered, unless it is the last.
-    """
+) -> Iterator[tuple[LogPosterior, Draws, float]]:
+    """Ever longer and more careful runs, each with the density that it sampled and the error of its quadrature."""
     sampler = Sampler(target, Whitening(mode.point, mode.root), streams, cores, bar.update)
     settling, exploring, tuning = _WARM_UP
     bar.total = len(streams) * (settling + exploring)
@@ -48,10 +44,10 @@ def _rounds(
         sampler.whitening = sampler.whitening.fitted_to(run)
         sampler.tune(tuning, acceptance)
         run = sampler.draw(draws << attempt)
-        finer, some = target.calibrated(mode.point, run.pooled), slice(0, None, run.values.size // _CHECKED_DRAWS)
+        finer = target.calibrated(mode.point, run.pooled, _FINER)
+        some = slice(0, None, run.values.size // _CHECKED_DRAWS)
         change = finer.values(run.pooled[some], cores) - run.values.ravel()[some]
-        if change.std() < _QUADRATURE_ERROR or attempt == len(_ACCEPTANCE) - 1:
-            yield target, run
+        yield target, run, float(change.std())
         sampler.log_density = target = finer
 
 
@@ -74,18 +70,17 @@ def sample_joint(
     target, mode = posterior_mode(structure, histories, cohort, priors)
     structure, rng, size, cores = target.structure, np.random.default_rng(seed), len(mode.point), available_cores(cores)
     with progress_bar("Sampling", progress, unit=" draws") as bar:
-        for sampled, run in _rounds(target, mode, rng.spawn(chains), draws, cores, bar):
+        for sampled, run, error in _rounds(target, mode, rng.spawn(chains), draws, cores, bar):
             thetas = sampled.thetas(run.pooled).reshape(run.points.shape)
             by_parameter = np.moveaxis(reported(structure.trajectory, thetas), -1, 0)
-            ess, rhat = (np.array([diagnostic(d) for d in by_parameter]) for diagnostic in (effective_size, r_hat))
-            if not diagnose(structure, ess, rhat, run.diverging):
+            ess, rhat = (np.array([measure(d) for d in by_parameter]) for measure in (least_effective_size, r_hat))
+            if not diagnose(structure, ess, rhat, run.diverging, error):
                 break
     laplace = mode.value + size / 2 * np.log(2 * np.pi) + np.linalg.slogdet(mode.root)[1]
-    evidence = Evidence(
-        *bridge_sampling(partial(sampled.values, cores=cores), run.points, run.values, rng), float(laplace)
-    )
+    bridged = bridge_sampling(partial(sampled.values, cores=cores), run.points, run.values, rng)
+    evidence = Evidence(*bridged, float(laplace))
     posterior = Posterior(
-        model, structure, priors, thetas, run.diverging, ess, rhat, evidence, histories.fingerprint(cohort)
+        model, structure, priors, thetas, run.diverging, ess, rhat, evidence, histories.fingerprint(cohort), error
     )
     posterior.warn_unless_converged()
     return posterior

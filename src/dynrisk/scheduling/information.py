@@ -108,7 +108,7 @@ class Gains:
             information_terms(*arrays, patients, measured, after_last, out)
             return _from_each_class_on(out, first_class)
 
-        by_model = [np.stack(list(in_threads(later, replicates)), axis=-1) for replicates in self._replicates]
+        by_model = [np.stack(in_threads(later, replicates), axis=-1) for replicates in self._replicates]
         return np.einsum("jm,mjgr->jgr", self.weights[patients], np.array(by_model))
 
 

@@ -89,7 +89,7 @@ class _Planner:
         def of(group: np.ndarray) -> np.ndarray:
             return self._waits(clinic.histories.take(group), clinic.today[group])
 
-        return np.concatenate(list(in_threads(of, groups(len(clinic.today), _AT_ONCE))))
+        return np.concatenate(in_threads(of, groups(len(clinic.today), _AT_ONCE)))
 
     def _waits(self, histories: Histories, today: np.ndarray) -> np.ndarray:
         draws, size = (self.budget.replicates * n for n in (self.budget.thetas, self.budget.particles))

@@ -17,7 +17,7 @@ from dynrisk.data.columns import finite_numbers, locate, whole_number
 from dynrisk.data.predictor import Predictor, Times
 from dynrisk.errors import ConvergenceWarning, InputError, first_few, warn
 from dynrisk.landmark.model import LandmarkModel
-from dynrisk.runtime import in_threads, progress_bar
+from dynrisk.runtime import in_threads
 from dynrisk.scoring.predictions import COLUMNS, Cell, risks_by_cell
 from dynrisk.scoring.scores import Scores, check_arguments, score_cells
 
@@ -174,7 +174,7 @@ def _run_all(work: Callable[[_Run], None], runs: list[_Run], cores: int | None, 
     with warnings.catch_warnings(), threadpool_limits(1, "blas"):
         warnings.simplefilter("always", UserWarning)
         warnings.showwarning = file_warning
-        list(progress_bar("Cross-validating", progress, in_threads(start, runs, cores), total=len(runs), unit="fit"))
+        in_threads(start, runs, cores, "Cross-validating" if progress else "")
     for message, category in dict.fromkeys(stray):
         warn(message, category)
 

@@ -15,7 +15,7 @@ from dynrisk.errors import ConvergenceWarning, InputError, first_few, warn
 from dynrisk.joint.diagnostics import arviz
 from dynrisk.joint.forecast import log_likelihoods, with_extremes
 from dynrisk.joint.posterior import Posterior
-from dynrisk.runtime import groups, in_threads, progress_bar
+from dynrisk.runtime import groups, in_threads
 from dynrisk.text import printable
 
 MOST_PARETO_K = 0.7
@@ -87,8 +87,7 @@ def _criteria(
     def of(group: np.ndarray) -> dict[tuple[str, float], _Pointwise]:
         return _pointwise(posterior, histories.take(group), cohort.event_time[group], cause[group], times, draws)
 
-    patients = groups(len(cohort), _PATIENTS_AT_ONCE)
-    parts = list(progress_bar(f"Comparing {printable(name)}", steps=in_threads(of, patients), total=len(patients)))
+    parts = in_threads(of, groups(len(cohort), _PATIENTS_AT_ONCE), title=f"Comparing {printable(name)}")
     keys = [*(("cvDCL", time) for time in times), *(key for key in parts[0] if key[0] != "cvDCL")]
     return {key: _Pointwise(*map(np.concatenate, zip(*(part[key] for part in parts if key in part)))) for key in keys}
 
