@@ -4,6 +4,7 @@
 
 A peer that is not installed is reported as such. DYNRISK_PROSTATE_DATA names the folder of the prostate data.
 Posteriors are timed per effective draw of the slowest of beta, gamma, alpha, sigma and D, warm-up included.
+The peer's effective size is that of a mean, and so is our bulk size; `_tails` is for the smaller of bulk and tail.
 """
 
 import json
@@ -13,12 +14,13 @@ import subprocess
 import sys
 import tempfile
 import warnings
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from timing import pbc, pbc_table, spline_model, timed
 
 import dynrisk as dr
+from dynrisk.joint.diagnostics import effective_size
 
 PROSTATE = os.environ.get("DYNRISK_PROSTATE_DATA", "")
 PROSTATE_MODEL = {"marker": "y ~ time * X", "random": "~ time", "hazard": "~ X", "association": ["value", "slope"]}
@@ -42,7 +44,9 @@ def sampled(name: str, model: dr.JointModel, cohort: dr.Cohort) -> tuple[dict[st
     warm()
     seconds, posterior = timed(lambda: model.sample(cohort, seed=1, cores=1, progress=False))
     table = posterior.summary().query("part != 'baseline'")
-    return {name: seconds / table.ess.min(), "rhat": table.rhat.max()}, posterior
+    draws = posterior.parameters().to_numpy().reshape(posterior.draws.shape)
+    bulk = min(effective_size(draws[..., i]) for i in table.index)
+    return {name: seconds / bulk, f"{name}_tails": seconds / table.ess.min(), "rhat": table.rhat.max()}, posterior
 
 
 def posterior_pbc() -> dict[str, float]:
@@ -61,12 +65,14 @@ def planning() -> dict[str, float]:
     }
 
 
+def ml_pbc() -> dict[str, float]:
+    """With JM's knot, and with none, which is the model of jmstate_peer.py."""
+    model = partial(dr.JointModel, "log(bili) ~ year + age_c + female", "~ year", "~ age_c + female", "value")
+    return ml("ml_pbc_no_knot", model([]), pbc()) | ml("ml_pbc", model([6.295688]), pbc())
+
+
 JOBS = {
-    "ml_pbc": lambda: ml(
-        "ml_pbc",
-        dr.JointModel("log(bili) ~ year + age_c + female", "~ year", "~ age_c + female", "value", [6.295688]),
-        pbc(),
-    ),
+    "ml_pbc": ml_pbc,
     "ml_prostate": lambda: ml("ml_prostate", dr.JointModel(**PROSTATE_MODEL, baseline_knots=[4.796175]), prostate()),
     "posterior_pbc": posterior_pbc,
     "posterior_prostate": lambda: sampled("posterior_prostate", dr.JointModel(**PROSTATE_MODEL), prostate())[0],
@@ -97,5 +103,5 @@ if __name__ == "__main__":
         ours, theirs = JOBS[job](), peer(job)
         for name, value in ours.items():
             other = theirs.get(name, float("nan"))
-            ratio = "" if name in ("loglik", "rhat") else f"{other / value:8.0f}x"
-            print(f"{name:20} dynrisk {value:12.7g}   peer {other:12.7g} {ratio}", flush=True)
+            ratio = "" if name in ("loglik", "rhat") or name not in theirs else f"{other / value:8.0f}x"
+            print(f"{name:24} dynrisk {value:12.7g}   peer {other:12.7g} {ratio}", flush=True)

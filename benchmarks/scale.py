@@ -1,8 +1,8 @@
-"""Every public function on cohorts of growing size and shape: CPU seconds after compilation, and peak memory.
+"""The public functions on cohorts of growing size and shape: CPU seconds after compilation, and peak memory.
 
     OMP_NUM_THREADS=1 ./run python benchmarks/scale.py [PATIENTS,VISITS,EFFECTS,CAUSES ...]
 
-Each case runs in a process of its own. Posteriors are timed up to 1,000 patients.
+Each case runs in a process of its own. Posteriors are left out of the hardest cases, where they take most of an hour.
 """
 
 import resource
@@ -12,7 +12,7 @@ import tempfile
 import warnings
 
 import numpy as np
-from timing import timed
+from timing import pbc, timed
 
 import dynrisk as dr
 
@@ -24,6 +24,8 @@ CASES = (
     "1000,2,1,1",
     "1000,200,2,1",
     "1000,8,4,3",
+    "100000,8,3,2",
+    "10000,200,4,3",
 )
 BASES = ("1", "time", "ns(time, knots=[3], bounds=[0, 10])", "ns(time, knots=[2, 5], bounds=[0, 10])")
 CELLS = {"landmarks": [2], "horizons": [1, 3]}
@@ -64,6 +66,11 @@ def run(patients: int, visits: int, effects: int, causes: int) -> dict[str, floa
     time("100 intervals", lambda: fit.predict(some, 2, [1, 3]))
     time("100 markers", lambda: fit.predict_marker(some, 2, [3, 4]))
     time("plan 2 visits", lambda: dr.plan_visits(fit, one, 2, 2, min_survival=0.8, max_wait=1))
+    time("5 gains", lambda: dr.information_gain(fit, one, 2, [2.2, 2.4, 2.6, 2.8, 3]))
+    time("MixedModel", lambda: dr.MixedModel(truth.model.marker, truth.model.random).fit(cohort))
+    time("5 folds", lambda: dr.cross_validate({"joint": truth.model}, cohort, **CELLS, progress=False))
+    trial = dr.ScheduleTrial(truth, fit, 100, duration=4, horizon=1, threshold=0.1, covariates=design["covariates"])
+    time("trial of 100", lambda: trial.follow(dr.policies.most_informative(fit, min_survival=0.9, max_wait=1)))
     time("score", lambda: dr.score({"joint": risks}, cohort))
     for check in dr.marker_residuals, dr.fitted_incidence, dr.proportional_hazards_test, dr.hazard_ratios:
         time(check.__name__, lambda check=check: check(fit, cohort))
@@ -75,10 +82,16 @@ def run(patients: int, visits: int, effects: int, causes: int) -> dict[str, floa
         )
     with tempfile.TemporaryDirectory() as folder:
         time("save and load", lambda: (fit.save(f"{folder}/m"), dr.load(f"{folder}/m")))
+        table.to_csv(f"{folder}/long.csv", index=False)
+        time("Cohort from CSV", lambda: dr.Cohort(f"{folder}/long.csv", censored="censored"))
+        residuals = dr.marker_residuals(fit, cohort)
+        time("plot residuals", lambda: dr.plots.residuals(residuals).savefig(f"{folder}/r.png"))
         time("plot trajectories", lambda: dr.plots.trajectories(cohort, "y").savefig(f"{folder}/t.png"))
-    if 50 < patients <= 1000:
+    if patients > 50 and patients * effects**2 * causes <= 400_000:
         posterior = time("sample", lambda: truth.model.sample(cohort, progress=False))
         time("compare", lambda: dr.compare({"only": posterior}, cohort, times=2))
+        average = dr.ModelAverage({"one": posterior, "two": posterior})
+        time("100 averaged risks", lambda: average.predict(some, 2, [1, 3]))
     return seconds | {"MB at peak": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024}
 
 
@@ -90,5 +103,6 @@ if __name__ == "__main__":
     else:
         warnings.simplefilter("ignore")
         run(50, 8, 2, 1)  # loads the libraries and the kernels
+        dr.JointModel("log(bili) ~ year").sample(pbc(), progress=False)
         figures = run(*map(int, cases[0].split(",")))
         print(f"{cases[0]}: " + "; ".join(f"{name} {value:.3g}" for name, value in figures.items()), flush=True)

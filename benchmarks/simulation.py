@@ -1,6 +1,6 @@
 """CPU time and memory of the simulation study, and of its regressions beside lifelines and statsmodels.
 
-    OMP_NUM_THREADS=1 python benchmarks/simulation.py [replicates of each scenario to time]
+    OMP_NUM_THREADS=1 ./run python benchmarks/simulation.py [replicates of each scenario to time]
 
 The full study's cost is extrapolated: 500 replicates of each scenario, in batches that each start a new Python.
 """
@@ -10,12 +10,12 @@ import subprocess
 import sys
 import time
 import warnings
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import yaml
+from timing import timed
 
 from dynrisk.landmark.cox import fit_cox
 from dynrisk.landmark.pseudo_values import fit_pseudo_values, pseudo_values
@@ -24,7 +24,6 @@ from dynrisk.simulation.replicates import Validation, run_replicate
 from dynrisk.simulation.scenarios import Scenario
 
 FULL_SIZE = 500
-JM_SECONDS = 216  # JM 1.5-2 on R 4.2.2, one fit to one replicate with 9 nodes, on one core of a 2-core AMD EPYC
 SETTINGS = yaml.safe_load((Path(__file__).parents[1] / "config.yaml").read_text())["simulation"]
 
 
@@ -32,18 +31,11 @@ def scenario(name: str) -> Scenario:
     return Scenario.from_settings(name, SETTINGS["protocol"] | {"seed": 1}, SETTINGS["scenarios"][name])
 
 
-def seconds(work: Callable[[], object], repeats: int = 1) -> float:
-    start = time.process_time()
-    for _ in range(repeats):
-        work()
-    return (time.process_time() - start) / repeats
-
-
 def start_up(first: Scenario) -> float:
     """What a new process spends on imports and on loading the compiled kernels."""
     subprocess.run([sys.executable, __file__, "0"], check=True)
     child = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return child.ru_utime + child.ru_stime - seconds(lambda: run_replicate(first, Validation.of(first), 1))
+    return child.ru_utime + child.ru_stime - timed(lambda: run_replicate(first, Validation.of(first), 1))[0]
 
 
 def study(replicates: int, start: float) -> pd.DataFrame:
@@ -87,7 +79,7 @@ def regressions(first: Scenario) -> pd.DataFrame:
     }
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        rows = [(name, *(1000 * seconds(work, 3) for work in pair)) for name, pair in pairs.items()]
+        rows = [(name, *(1000 * timed(work, 3)[0] for work in pair)) for name, pair in pairs.items()]
     return pd.DataFrame(rows, columns=["fit (peer)", "dynrisk_ms", "peer_ms"])
 
 
@@ -99,7 +91,7 @@ def main(replicates: int) -> None:
     costs = study(replicates, start_up(quickest))
     total, peak = costs["full_size"].sum(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     print(costs.round(2).to_string(index=False))
-    print(f"Full study: {total:,.0f} CPU s, or {total / JM_SECONDS:.1f} fits of JM. Peak memory: {peak:.0f} MB.")
+    print(f"Full study: {total:,.0f} CPU s. Peak memory: {peak:.0f} MB.")
     print(regressions(scenario("well_specified")).round(1).to_string(index=False))
 
 

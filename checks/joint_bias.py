@@ -17,7 +17,7 @@ block = config["simulation"]
 protocol = block["protocol"] | {"seed": config["seed"]}
 scenario = Scenario.from_settings("well_specified", protocol, block["scenarios"]["well_specified"])
 validation, horizons = Validation.of(scenario), np.array(protocol["horizons"], dtype=float)
-cells, ratios = list(zip(protocol["landmarks"], validation.histories, validation.risks))[:3], []
+cells, ratios = list(zip(protocol["landmarks"], validation.histories, validation.risks)), []
 for replicate in range(501, 1501):
     cohort = scenario.learning_cohort(replicate)
     fit = scenario.joint_model(cohort).fit(cohort)

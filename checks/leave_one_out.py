@@ -5,7 +5,7 @@ from joint import examples, experiments
 
 from dynrisk.selection.criteria import _criteria
 
-cohort = examples.cohort_from(examples.truth(), 120, seed=1)
+cohort = examples.small_cohort()
 posterior = examples.model().sample(cohort, seed=1, progress=False)
 terms = _criteria("value", posterior, cohort, np.array([2.0]), 4000)["cvDCL", 2.0].terms
 places = np.argsort(terms)[np.linspace(0, len(terms) - 1, 15).astype(int)]

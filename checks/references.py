@@ -6,6 +6,9 @@ for association in references.ASSOCIATIONS:
     print("JM", association, references.pbc_from_jm(association))
 if (references.PROSTATE / "joint_ml.json").exists():
     print("JM, two causes", references.from_prostate())
+    for kind in "naive", "two_stage", "pseudo_value":
+        print("R,", kind, references.from_prostate_landmarks(kind))
+    print("printed, two_stage", references.from_prostate_landmarks("two_stage", printed=True))
 for association in references.ASSOCIATIONS:
     posterior = references.pbc_posterior(association)
     print(association, f"R-hat {posterior.rhat.max():.4f}, effective size {posterior.ess.min():.0f}", flush=True)

@@ -5,7 +5,7 @@ from joint import examples
 
 import dynrisk as dr
 
-cohort, patient, weights, plans = examples.cohort_from(examples.truth(), 120, seed=1), examples.patient(), [], []
+cohort, patient, weights, plans = examples.small_cohort(), examples.patient(), [], []
 for seed in range(10):
     models = {term: examples.model(association=term.split("+")) for term in ("value", "value+slope")}
     average = dr.ModelAverage({term: model.sample(cohort, seed, progress=False) for term, model in models.items()})

@@ -6,7 +6,6 @@ Simulated patients are taken at random moments, and planned both ways with the t
 """
 
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
@@ -39,9 +38,7 @@ if __name__ == "__main__":
         limits = {"min_survival": truth["cost_min_survival"], "max_wait": truth["max_wait"]}
         cost = {"visit_cost": truth["visit_costs"][1], "steps": 5}
         for rule, options in (dr.policies.most_informative, {}), (dr.policies.cost_aware, cost):
-            start = time.process_time()
             quick = rule(model, **limits, **options)(clinic)
-            each = (time.process_time() - start) / PATIENTS
             same, lost, ratios = [], [], []
             for rows, today, wait in zip(tables, clinic.today, quick):
                 plan = dr.plan_visits(model, rows, today, "auto" if options else 1, **limits, **options)
@@ -52,6 +49,5 @@ if __name__ == "__main__":
                 ratios.append(abs(wait / nearest - 1))
             print(
                 f"{name}, {rule.__name__}: the same or a tied step in {sum(same)} of {PATIENTS}; at most "
-                f"{max(lost):.5f} "
-                f"nats lost; windows differ by {np.mean(ratios):.1%} on average; {1000 * each:.1f} ms a plan"
+                f"{max(lost):.5f} nats lost; windows differ by {np.mean(ratios):.1%} on average"
             )

@@ -10,7 +10,7 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session")
 def small_cohort():
-    return examples.cohort_from(examples.truth(), 120, seed=1)
+    return examples.small_cohort()
 
 
 @pytest.fixture(scope="session")

@@ -27,6 +27,7 @@ def folder(tmp_path, monkeypatch, small_fit):
 def test_predict_gives_the_librarys_risks(small_fit, capsys):
     assert main([*PREDICT, "--output", "out.csv"]) == 0
     expected = small_fit.predict(examples.patients(), 2, [1, 3])
+    # The file has eight digits.
     np.testing.assert_allclose(
         read_csv("out.csv")[["risk", "lower", "upper"]], expected[["risk", "lower", "upper"]], 1e-7
     )

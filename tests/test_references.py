@@ -1,7 +1,11 @@
-"""Against JM and JMbayes2. tests/reference/README.md says where each value comes from."""
+"""Against R and the authors' printed risks. tests/reference/README.md says where each value comes from."""
 
 import pytest
 from joint import references
+
+with_prostate_data = pytest.mark.skipif(
+    not (references.PROSTATE / "joint_ml.json").exists(), reason="DYNRISK_PROSTATE_DATA does not name the authors' data"
+)
 
 
 def assert_agrees_with_jm(found, errors=True):
@@ -13,7 +17,7 @@ def assert_agrees_with_jm(found, errors=True):
 
 @pytest.mark.parametrize("association", references.ASSOCIATIONS)
 def test_pbc_fits_agree_with_jm(association):
-    # A second calculation did not reproduce JM's standard errors for the slope alone.
+    # JM's standard errors for the slope alone are no reference: see the README.
     assert_agrees_with_jm(references.pbc_from_jm(association), errors=association != "slope")
 
 
@@ -30,11 +34,24 @@ def test_pbc_risks_agree_with_monte_carlo_at_jmbayes2s_means(pbc_posterior):
     assert found["mean"] < 0.012 and found["largest"] < 0.05  # theirs are at one theta, under other priors
 
 
-@pytest.mark.skipif(
-    not (references.PROSTATE / "joint_ml.json").exists(), reason="DYNRISK_PROSTATE_DATA does not name the authors' data"
-)
+@with_prostate_data
 def test_competing_risks_agree_with_jm_and_the_published_risks():
     found = references.from_prostate()
     assert_agrees_with_jm(found)
     assert found["risks"] < 0.005  # as far as JM's early stop moves them
     assert found["limits"] < 0.15  # theirs come from 1,000 draws
+
+
+@with_prostate_data
+@pytest.mark.filterwarnings("ignore::dynrisk.DataWarning")
+@pytest.mark.parametrize("kind", ["naive", "two_stage", "pseudo_value"])
+def test_landmark_risks_agree_with_r(kind):
+    assert references.from_prostate_landmarks(kind)["risks"] < 1e-4  # R's stopping rules
+
+
+@with_prostate_data
+@pytest.mark.filterwarnings("ignore::dynrisk.DataWarning")
+def test_two_stage_risks_and_limits_agree_with_the_published():
+    found = references.from_prostate_landmarks("two_stage", printed=True)
+    assert found["risks"] < 1e-4
+    assert found["limits"] < 0.25  # both sides are random here: 500 draws against their 1,000

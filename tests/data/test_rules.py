@@ -38,7 +38,7 @@ NEW = pd.DataFrame(
         "sex": ["f", "f", "f", "f", "m", "m", "m"],
     }
 )
-quickly = settings(max_examples=12, derandomize=True, deadline=None, database=None)
+quickly = settings(max_examples=12)
 
 
 @pytest.fixture(scope="module")

@@ -51,6 +51,10 @@ def cohort_from(known, n, seed, visits=VISITS):
     )
 
 
+def small_cohort():
+    return cohort_from(truth(), 120, seed=1)
+
+
 def tables(cohort):
     """Copies of the visits and subjects of a simulated cohort."""
     return cohort.rows.table.copy(), cohort.subjects.copy()

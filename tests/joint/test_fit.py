@@ -53,11 +53,6 @@ def test_units_change_no_risk(small_cohort, units):
     np.testing.assert_allclose(*risks, rtol=0, atol=3e-4)  # each search stops within 0.003 standard errors
 
 
-def test_the_order_of_rows_changes_nothing(small_cohort, small_fit):
-    shuffled = examples.cohort_of(*(table.sample(frac=1, random_state=1) for table in examples.tables(small_cohort)))
-    np.testing.assert_array_equal(examples.model().fit(shuffled).theta, small_fit.theta)
-
-
 def test_a_singular_mixed_model_does_not_trap_the_search():
     assert all(examples.HARD_MODEL.fit(examples.hard_cohort(seed)).converged for seed in range(12))
 

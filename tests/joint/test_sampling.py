@@ -45,7 +45,7 @@ def test_the_quadrature_holds_wherever_a_poorly_known_association_takes_the_chai
     model = replace(examples.HARD_MODEL, association=["value", "slope"])
     at_mode, mode = experiments.log_posterior(model, cohort, examples.THESIS_PRIORS)
     with progress_bar("", False) as bar:
-        sampled, run = next(_rounds(at_mode, mode, np.random.default_rng(1).spawn(2), 200, 1, bar))
+        sampled, run, _ = next(_rounds(at_mode, mode, np.random.default_rng(1).spawn(2), 200, 1, bar))
     points = run.pooled[::8]
     dense = sampled.structure.likelihood(sampled.structure.inputs.read(cohort), cohort.event_time, cohort.cause)
     dense.use_nodes(np.tile([32, 8, 6], (len(cohort), 1)))
@@ -81,6 +81,7 @@ def test_bad_chains_say_why_whenever_they_are_used(small_cohort, small_posterior
         ({"rhat": good.rhat + 0.1}, "R-hat is 1.1"),
         ({"ess": good.ess / 100}, "effective size"),
         ({"diverging": ~good.diverging}, "diverged"),
+        ({"quadrature_error": 0.3}, "quadrature is off by 0.3"),
     ]:
         bad = replace(good, **change)
         for use in (

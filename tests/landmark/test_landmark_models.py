@@ -165,6 +165,7 @@ def test_coefficients_follow_a_draw_of_the_mixed_model_as_a_refit_would(kind):
     refit = model._cell.fit(RiskSet.of(features, data.histories, data.time, data.cause), 3)
     redrawn = data.features.redraw(data.histories)(theta[None]) - data.centre[:, None]
     moved = resampling.transfers(data, redrawn)[0, 0, -1, -cell.coefficients.shape[1] :] @ cell.coefficients[0]
+    # It is a first-order step, so it must close most of the gap, not all.
     assert abs(moved - refit.coefficients[0, -1]) < 0.2 * abs(cell.coefficients[0, -1] - refit.coefficients[0, -1])
 
 

@@ -15,7 +15,7 @@ from dynrisk.landmark.pseudo_values import fit_pseudo_values, pseudo_values
 from dynrisk.landmark.regression import DIVERGED
 from dynrisk.landmark.resampling import perturbation_weights
 
-quick = settings(max_examples=60, derandomize=True, deadline=None, database=None)
+quick = settings(max_examples=60)
 # Few distinct times, so that events tie with each other and with censorings.
 follow_ups = st.lists(st.tuples(st.integers(1, 6), st.integers(0, 3)), min_size=1, max_size=14).map(sorted)
 
@@ -43,12 +43,14 @@ def test_cox_agrees_with_lifelines_ties_too(grid):
     time, event, x = sample(grid=grid)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # its own deprecations
-        lifelines = pytest.importorskip("lifelines")
+        import lifelines
+
         table = pd.DataFrame(x, columns=list("abc")).assign(time=time, event=event)
         options = {"precision": 1e-12, "r_precision": 1e-15}
         oracle = lifelines.CoxPHFitter().fit(table, "time", "event", fit_options=options)
     found = fit_cox(time, event, x)
-    np.testing.assert_allclose(found.coefficients, oracle.params_, atol=1e-6)  # where lifelines stops
+    # lifelines stops within 1e-6 of the maximum, and its covariance and baseline carry that error.
+    np.testing.assert_allclose(found.coefficients, oracle.params_, atol=1e-6)
     np.testing.assert_allclose(found.root @ found.root.T, oracle.variance_matrix_, atol=1e-7)
     steps = Steps(time, event.astype(int), 1)
     jumps = steps.breslow(0, np.exp(x @ found.coefficients)[:, None], np.ones((len(x), 1)))
@@ -78,11 +80,13 @@ def test_pseudo_value_regression_agrees_with_statsmodels():
     columns = np.insert(x, 0, 1.0, axis=1)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # it warns that this link is unusual for a Gaussian family
-        sm = pytest.importorskip("statsmodels.api")
+        import statsmodels.api as sm
+
         family = sm.families.Gaussian(sm.families.links.CLogLog(), check_link=False)
         model = sm.GEE(values, columns, groups=np.arange(len(x)), family=family)
         oracle = model.fit(start_params=np.zeros(4), ctol=1e-10)
     found = fit_pseudo_values(values, columns)
+    # A hundred times statsmodels' ctol, which bounds the score and not the coefficients.
     np.testing.assert_allclose(found.coefficients, oracle.params, atol=1e-8)
     np.testing.assert_allclose(found.root @ found.root.T, oracle.cov_robust, atol=1e-8)
 
@@ -118,7 +122,7 @@ def test_the_analytic_error_is_the_delta_method_by_differences():
 
     gradient = np.array([risk(step) - risk(-step) for step in 1e-6 * np.eye(18)]) / 2e-6
     found = standard_error(relative, columns, jumps, variances, means, roots)
-    np.testing.assert_allclose(found[0], np.linalg.norm(gradient, axis=0), rtol=1e-7)
+    np.testing.assert_allclose(found[0], np.linalg.norm(gradient, axis=0), rtol=1e-7)  # the differences' rounding
 
 
 def test_perturbation_weights_are_four_times_a_beta():

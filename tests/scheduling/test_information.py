@@ -20,7 +20,9 @@ def test_the_gain_equals_an_exact_sum(who, times):
     found, history = dr.information_gain(KNOWN, rows, 2, [times]).iloc[0], history_of(rows, 2)
     exact = Plain(KNOWN).gain(history, 2, times, points=61)
     assert found.ekl == pytest.approx(exact, abs=0.001, rel=0.02)  # the error that is promised
-    assert found.survival == pytest.approx(1 - Plain(KNOWN).risk(history, 2, times[-1] - 2).sum(), abs=0.002)
+    assert found.survival == pytest.approx(
+        1 - Plain(KNOWN).risk(history, 2, times[-1] - 2).sum(), abs=0.002
+    )  # by particles
 
 
 @pytest.mark.parametrize("times", [(2.0,), (1.5, 2.5)], ids=str)
@@ -54,7 +56,7 @@ def test_there_is_no_gain_without_an_association():
     st.floats(0, 5),
     st.lists(st.floats(0.001, 1), min_size=1, max_size=3, unique_by=lambda u: round(u, 4)),
 )
-def test_the_gain_is_never_negative(value, landmark, shares):
+def test_any_value_and_times_give_a_gain_and_a_probability(value, landmark, shares):
     times = np.minimum(landmark + (6 - landmark) * np.array(shares), 6)
     row = dr.information_gain(KNOWN, patient([0], [value]), landmark, [times]).iloc[0]
     assert row.ekl >= 0 and row.ekl_se >= 0 and 0 <= row.survival <= 1

@@ -47,7 +47,7 @@ def test_incidence_is_aalen_johansen_and_the_truth_follows_it(known, cohort):
 def test_baseline_band_holds_the_true_hazard(known, cohort):
     band = dr.baseline_hazard(known.model.fit(cohort), interval=0.999).query("cause == 'death'")
     assert ((band.lower < np.exp(-3)) & (np.exp(-3) < band.upper)).all()
-    assert (band.upper / band.lower).median() < 3
+    assert (band.upper / band.lower).median() < 3  # or a band could pass by being wide
 
 
 def test_hazard_ratios_per_sd_ignore_units(small_cohort):

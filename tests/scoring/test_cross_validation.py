@@ -129,13 +129,14 @@ def test_refusals(models, options, message):
 def test_importing_the_sampler_in_one_fold_silences_no_other():
     """ArviZ is imported only once, so this needs a process of its own."""
     script = """
-import time, warnings
+import sys, time, warnings
 import dynrisk as dr
 from dynrisk.joint.diagnostics import arviz
 from joint import examples
 
 def learn(cohort):
-    time.sleep(0.3 * (1 in cohort.ids))  # the two folds start the import one after the other
+    while 1 in cohort.ids and "arviz" not in sys.modules:  # one fold starts the import while the other is in it
+        time.sleep(0.001)
     arviz()
     warnings.warn("doubtful", dr.ConvergenceWarning)
     return examples.truth()

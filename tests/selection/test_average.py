@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from joint import examples, experiments
+from joint import examples
 from joint.brute_force import history_of, plain_draws
 from joint.examples import patient
 from scipy.special import logsumexp, softmax
@@ -60,6 +60,7 @@ def test_marker_values_and_gains_are_weighted_sums(even):
 
 def test_seeds_and_units_change_no_weight_risk_or_plan(small_posteriors, converted):
     average, other, day = dr.ModelAverage(small_posteriors), examples.in_units(patient(), **UNITS), UNITS["time"]
+    # A weight moves by at most a quarter of the error in the difference of two log evidences, which is near 0.03.
     np.testing.assert_allclose(average.weights(patient(), 2), converted.weights(other, 2 * day), atol=0.03)
     ours, theirs = average.evidence(), converted.evidence()
     shifts = ours.log_evidence - theirs.log_evidence
@@ -76,13 +77,8 @@ def test_seeds_and_units_change_no_weight_risk_or_plan(small_posteriors, convert
 @pytest.mark.parametrize("generating", ["value", "slope", "area"])
 def test_the_evidence_favours_the_generating_model_in_a_large_cohort(generating):
     cohort = examples.cohort_from(examples.truth(association=generating, strength=2), 1000, seed=1)
-    found = {
-        term: experiments.log_mean_and_error(
-            experiments.importance_sample(examples.model(association=term), cohort, 200)[1]
-        )[0]
-        for term in examples.ALPHA
-    }
-    assert softmax(list(found.values()))[list(found).index(generating)] > 0.99
+    posteriors = {term: examples.model(association=term).sample(cohort, 1, draws=500) for term in examples.ALPHA}
+    assert dr.ModelAverage(posteriors).evidence().set_index("model").weight[generating] > 0.99
 
 
 def test_models_of_other_data_are_refused(small_posteriors, converted):

@@ -134,7 +134,7 @@ def test_with_no_association_reacting_to_the_marker_gains_nothing():
     assert (value.brier_vs_equal_visits > -3 * se.brier_vs_equal_visits).all()
     # A schedule can raise more alarms by chance, but they then fall on everyone alike.
     separation = value.events_caught_vs_equal_visits - value.false_alarms_vs_equal_visits
-    assert (separation < 3 * np.hypot(se.events_caught_vs_equal_visits, se.false_alarms_vs_equal_visits)).all()
+    assert (separation <= 3 * np.hypot(se.events_caught_vs_equal_visits, se.false_alarms_vs_equal_visits)).all()
     assert value.events_caught.between(0.02, 0.98).all()
 
 

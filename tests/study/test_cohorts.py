@@ -15,6 +15,7 @@ COHORTS = yaml.safe_load((Path(__file__).parents[2] / "config.yaml").read_text()
 def test_the_stand_in_averages_the_published_counts():
     cohorts = [draw_cohort(COHORTS["bioshift_synthetic"]["stand_in"], seed) for seed in range(100)]
     assert {(len(c), c.subjects.female.sum()) for c in cohorts} == {(263, 74)}
+    # The stand-in is meant to be within about 5% of each; a mean of 100 cohorts has an error of 1% or less.
     assert np.mean([np.sum(c.cause > 0) for c in cohorts]) == pytest.approx(70, abs=4)
     assert np.mean([len(c.visits) for c in cohorts]) == pytest.approx(1929, rel=0.05)
     assert np.mean([np.median(c.event_time) for c in cohorts]) == pytest.approx(2.17, abs=0.1)

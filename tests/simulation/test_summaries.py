@@ -1,20 +1,12 @@
-"""The scenarios of config.yaml, and the running of replicates."""
-
-import copy
-from dataclasses import fields
-from functools import cache
-from pathlib import Path
+"""From replicates to tables and figures."""
 
 import numpy as np
 import pytest
-import yaml
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from simulation.experiment_data import SETTINGS, SMALL, scenario, single
 
 import dynrisk as dr
-from dynrisk.simulation.calibration import calibrate_baselines
 from dynrisk.simulation.estimators import METHODS
-from dynrisk.simulation.replicates import Results, Validation, outcomes, run_replicate, run_replicates
+from dynrisk.simulation.replicates import Results, Validation, run_replicate, run_replicates
 from dynrisk.simulation.scenarios import Scenario
 from dynrisk.study.files import read_summaries, write_summaries
 from dynrisk.study.simulation import catalogue, figures, tables
@@ -22,77 +14,6 @@ from dynrisk.study.simulation.config import Simulation
 from dynrisk.study.simulation.examples import illustrate
 from dynrisk.study.simulation.metrics import Metrics
 from dynrisk.study.simulation.summaries import summarise
-
-SETTINGS = yaml.safe_load((Path(__file__).parents[2] / "config.yaml").read_text())["simulation"]
-SMALL = {"subjects": 400, "validation_subjects": 40, "landmarks": [1, 3], "draws": 20}
-
-
-def scenario(name="well_specified", definition=None, **changes):
-    return Scenario.from_settings(
-        name, SETTINGS["protocol"] | {"seed": 1} | changes, definition or SETTINGS["scenarios"][name]
-    )
-
-
-@cache
-def single(number):
-    return run_replicates(scenario(**SMALL), [number])
-
-
-def assert_same(one, other):
-    for field in fields(Results):
-        np.testing.assert_array_equal(getattr(one, field.name), getattr(other, field.name))
-
-
-@pytest.mark.parametrize("name", [name for name, each in SETTINGS["scenarios"].items() if "published" in each])
-def test_counts_match_the_slides(name):
-    cohort, slides = scenario(name, subjects=30_000).learning_cohort(1), SETTINGS["scenarios"][name]["published"]
-    seen = [outcomes(cohort, landmark, slides["horizons"]) for landmark in slides["landmarks"]]
-    np.testing.assert_allclose([len(each) / 30 for each in seen], slides["at_risk"], rtol=0.03)
-    found, wanted = np.array([each[:, 0].sum(axis=0) / 30 for each in seen]), np.array(slides["events"]["recurrence"])
-    assert (np.abs(found - wanted) <= np.maximum(0.15 * wanted, 4)).all()
-
-
-@pytest.mark.parametrize("name", ["well_specified", "non_proportional", "biphasic", "spline"])
-def test_the_true_risk_is_the_share_of_events(name):
-    """Event times come from a fine grid of hazards, and the risks from the quadrature kernel."""
-    validation = Validation.of(scenario(name, validation_subjects=12_000, landmarks=[1, 5], horizons=[3]))
-    for risks, happened in zip(validation.risks, validation.outcomes):
-        for risk, case in zip(risks[..., 0].T, happened[..., 0].T):
-            for third in np.array_split(np.argsort(risk), 3):
-                error = np.sqrt(np.sum(risk[third] * (1 - risk[third])))
-                assert abs(case[third].sum() - risk[third].sum()) < 3.5 * error  # 48 tests, 2% in all
-
-
-def test_calibration_recovers_counts_from_a_wrong_baseline():
-    definition = copy.deepcopy(SETTINGS["scenarios"]["well_specified"])
-    parameters, slides = definition["generating"]["parameters"], definition["published"]
-    parameters["baseline"] = {"recurrence": -5, "death": -3}
-    parameters["baseline"] = calibrate_baselines(
-        scenario(definition=definition), slides["at_risk"], slides["events"], 2000
-    )
-    cohort = scenario(definition=definition, subjects=20_000).learning_cohort(1)
-    found = [(cohort.event_time > landmark).sum() / 20 for landmark in slides["landmarks"]]
-    np.testing.assert_allclose(found, slides["at_risk"], rtol=0.05)  # two small samples' errors
-
-
-def test_a_batch_is_its_replicates_run_apart(tmp_path):
-    run_replicates(scenario(**SMALL), [3, 1, 2]).save(tmp_path / "batch.npz")
-    assert_same(Results.load(tmp_path / "batch.npz"), Results.combine(map(single, [1, 2, 3])))
-    assert not np.array_equal(single(1).scores, single(2).scores)
-
-
-@settings(max_examples=20, derandomize=True, deadline=None, database=None)
-@given(st.permutations([1, 2, 3, 4]), st.integers(1, 3))
-def test_batch_size_and_order_change_nothing(numbers, cut):
-    batches = [Results.combine(map(single, part)) for part in (numbers[:cut], numbers[cut:])]
-    assert_same(Results.combine(batches), Results.combine(map(single, [1, 2, 3, 4])))
-
-
-def test_batches_that_overlap_or_differ_are_refused():
-    with pytest.raises(dr.InputError, match="more than one batch"):
-        Results.combine([single(1), single(1)])
-    with pytest.raises(dr.InputError, match="different scenarios"):
-        Results.combine([single(1), run_replicates(scenario("no_slope", **SMALL), [2])])
 
 
 def test_tables_equal_a_calculation_through_the_public_interface():
@@ -123,7 +44,7 @@ def test_tables_equal_a_calculation_through_the_public_interface():
         "coverage": np.median(((lower <= true) & (true <= upper)).mean(axis=0)),
         "interval_length": np.median((upper - lower).mean(axis=0)),
     }
-    assert found["value"][list(wanted)].to_dict() == pytest.approx(wanted, rel=1e-6)
+    assert found["value"][list(wanted)].to_dict() == pytest.approx(wanted, rel=1e-6)  # sums are in fixed point
     assert found["mc_se"]["msep"] == pytest.approx(msep.std(ddof=1) / np.sqrt(3))
     joint = metrics.summary().query(f"method == 'joint_marginal' and metric == 'msep' and {cell}")["value"].item()
     difference = metrics.differences().query(f"method == 'naive' and metric == 'msep' and {cell}")["value"].item()
@@ -154,27 +75,6 @@ def test_msep_is_given_with_and_without_diverged_fits():
     assert found["value"][["msep", "msep_with_failures"]].tolist() == pytest.approx([msep[~failed].mean(), msep.mean()])
 
 
-@pytest.mark.parametrize(
-    ("fitted", "protocol", "message"),
-    [
-        ({"hazard": "~ age"}, {}, "add them to its generating model"),
-        ({"marker": "z ~ time"}, {}, "generates the marker"),
-        ({}, {"horizons": [10]}, "ends after its follow_up"),
-        ({}, {"landmarks": [3, 1]}, "must rise"),
-        ({}, {"covariates": {}}, "not among the covariates"),
-    ],
-)
-def test_a_scenario_that_could_only_fail_is_refused(fitted, protocol, message):
-    definition = SETTINGS["scenarios"]["well_specified"]
-    with pytest.raises(dr.InputError, match=message):
-        scenario(definition=definition | {"fitted": definition["fitted"] | fitted}, **protocol)
-
-
-def test_a_larger_study_reuses_the_whole_batches_of_a_smaller():
-    assert catalogue.batch_names(60, 25) == ["1-25", "26-50", "51-60"]
-    assert catalogue.batch_names(500, 25)[:2] == catalogue.batch_names(50, 25)
-
-
 @pytest.mark.parametrize("extras", [{}, {"intervals": True, "illustrate": ["association", "trajectories"]}])
 def test_a_users_scenario_gets_every_table_and_figure(extras, tmp_path):
     """One cause, no covariate and nothing published: all that the slides' scenarios share is taken away."""
@@ -197,5 +97,5 @@ def test_a_users_scenario_gets_every_table_and_figure(extras, tmp_path):
     write_summaries(made, paths := {name: str(tmp_path / f"{name}.csv") for name in made})
     data = read_summaries(list(paths.values()))
     assert set(data) == {name for names in catalogue.SUMMARIES.values() for name in names}
-    assert data["summary"].query("metric == 'msep'")["value"].between(0, 50).all()
+    assert data["summary"].query("metric == 'msep'")["value"].between(0, 50).all()  # none missing or absurd
     assert set(tables.make(data) | figures.make(data)) == {item.name for item in catalogue.ITEMS}
