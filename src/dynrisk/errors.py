@@ -2,11 +2,16 @@
 
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextvars import ContextVar
 from pathlib import Path
 from types import FrameType
 
 _PACKAGE = str(Path(__file__).parent)
+
+warning_collector: ContextVar[Callable[[str, type[Warning]], None] | None] = ContextVar("collector", default=None)
+"""Where set, it takes the library's warnings. Python's filters are shared by all threads, and any library that
+changes them for a moment in one thread can leave them changed for the others."""
 
 
 class InputError(ValueError):
@@ -23,6 +28,9 @@ class ConvergenceWarning(UserWarning):
 
 def warn(message: str, category: type[Warning] = DataWarning) -> None:
     """Warn, pointing at the caller's line rather than at the library's."""
+    if (collect := warning_collector.get()) is not None:
+        collect(message, category)
+        return
     frame: FrameType | None = sys._getframe()
     level = 1
     while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):

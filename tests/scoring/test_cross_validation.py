@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -148,3 +149,16 @@ print(*dr.cross_validate({"m": learn}, cohort, landmarks=1, horizons=1, folds=2,
         [sys.executable, "-c", script], cwd=Path(__file__).parents[1], capture_output=True, text=True
     )
     assert printed.stdout.split() == ["doubtful", "doubtful"], printed.stderr
+
+
+def test_a_library_that_leaves_warnings_silenced_hides_no_trouble(small_cohort):
+    """Two threads' `catch_warnings` blocks that end out of order do this."""
+
+    def learn(cohort):
+        warnings.simplefilter("ignore")
+        warn("A cell is flagged.", dr.ConvergenceWarning)
+        return examples.truth()
+
+    with pytest.warns(dr.ConvergenceWarning, match="A cell is flagged"):
+        found = dr.cross_validate({"m": learn}, small_cohort, landmarks=1, horizons=1, folds=2, cores=2)
+    assert (found.folds.status == "not converged").all()

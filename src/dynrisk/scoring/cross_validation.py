@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -15,7 +14,7 @@ from threadpoolctl import threadpool_limits
 from dynrisk.data.cohort import Cohort
 from dynrisk.data.columns import finite_numbers, locate, whole_number
 from dynrisk.data.predictor import Predictor, Times
-from dynrisk.errors import ConvergenceWarning, InputError, first_few, warn
+from dynrisk.errors import ConvergenceWarning, InputError, first_few, warn, warning_collector
 from dynrisk.landmark.model import LandmarkModel
 from dynrisk.runtime import in_threads
 from dynrisk.scoring.predictions import COLUMNS, Cell, risks_by_cell
@@ -50,6 +49,12 @@ class _Run:
     messages: list[str] = field(default_factory=list)
     tables: list[pd.DataFrame] = field(default_factory=list)
     error: Exception | None = None
+
+    def note(self, message: str, category: type[Warning]) -> None:
+        """Record a warning."""
+        self.messages.append(message)
+        if issubclass(category, ConvergenceWarning) and self.status == "ok":
+            self.status = "not converged"
 
     @contextmanager
     def surviving(self) -> Iterator[None]:
@@ -154,22 +159,19 @@ def _learner(name: str, model: Any) -> Learner:
 
 def _run_all(work: Callable[[_Run], None], runs: list[_Run], cores: int | None, progress: bool) -> None:
     """Do the runs on threads, and file each warning under the run that gave it."""
-    current: ContextVar[_Run | None] = ContextVar("run", default=None)
-    stray = []
+    stray: list[tuple[str, type[Warning]]] = []
 
     def file_warning(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
-        if (run := current.get()) is None:
+        if (collect := warning_collector.get()) is None:
             stray.append((str(message), category))
-            return
-        run.messages.append(str(message))
-        if issubclass(category, ConvergenceWarning) and run.status == "ok":
-            run.status = "not converged"
+        else:
+            collect(str(message), category)
 
     def start(run: _Run) -> None:
-        current.set(run)
+        warning_collector.set(run.note)
         work(run)
 
-    # The warning filters belong to the whole process, so they are changed once, here, and in no thread.
+    # The filters are for the warnings of users' own models. They belong to the whole process, so no thread sets them.
     # BLAS keeps to one thread, so that its sums do not depend on the cores.
     with warnings.catch_warnings(), threadpool_limits(1, "blas"):
         warnings.simplefilter("always", UserWarning)

@@ -64,9 +64,9 @@ def _change(outlooks: dict[float, Outlook]) -> str:
     window = totals[max(totals)].index[-1] - max(totals)
     risk = pd.Series({landmark: np.interp(landmark + window, total.index, total) for landmark, total in totals.items()})
     return (
-        f"The risk of an event within {window:.2f} of the visit is {risk.iloc[0]:.0%} at the first and "
-        f"{risk.iloc[-1]:.0%} at the last. It is lowest at time {risk.idxmin():.2f} ({risk.min():.0%}) and highest at "
-        f"{risk.idxmax():.2f} ({risk.max():.0%})."
+        f"The risk of an event within {window:.2f} of the visit is {risk.iloc[0]:.1%} at the first and "
+        f"{risk.iloc[-1]:.1%} at the last. It is lowest at time {risk.idxmin():.2f} ({risk.min():.1%}) and highest at "
+        f"{risk.idxmax():.2f} ({risk.max():.1%})."
     )
 
 

@@ -20,7 +20,8 @@ def make(data: Summaries) -> dict[str, Table]:
     )
     ranges = "; ".join(f"{low:.2f} to {high:.2f} for {cause}" for cause, (low, high) in means.iterrows())
     unscored = metrics[(metrics.metric == "brier") & metrics.estimate.isna()].model.value_counts()
-    missing = "".join(f" Cells not scored for {words(model)}: {count}." for model, count in unscored.items())
+    counts = ", ".join(f"{words(model)} {count}" for model, count in unscored.items())
+    missing = f" Cells not scored, for the reasons in the table of folds: {counts}." if counts else ""
 
     differences = data["differences"].query("reference == 'joint'")
     brier = differences[differences.metric == "brier"].dropna(subset="estimate")
