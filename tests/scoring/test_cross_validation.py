@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from joint import examples
 
 import dynrisk as dr
 from dynrisk.data.histories import Inputs
