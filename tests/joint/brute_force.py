@@ -92,8 +92,8 @@ class Plain:
 
     def effects(self, history, end, cause=0):
         """A grid of b, and the log mass at each point."""
-        (mean, root), (z, log_volume) = self._given_visits(history), _grid(self.q)
-        b = (mean if self.q == 2 else self.mode(history, end, cause)) + z @ root.T
+        root, (z, log_volume) = self._given_visits(history)[1], _grid(self.q)
+        b = self.mode(history, end, cause) + z @ root.T
         return b, self.log_joint(b, history, end, cause) + log_volume + np.log(np.diag(root)).sum()
 
     def log_likelihood(self, history, end, cause=0):
