@@ -52,7 +52,7 @@ def plans(average: dr.ModelAverage) -> None:
     single = average.posteriors["M5"]
     for name, planner, visits in ("one visit", single, 1), ("averaged", average, 1), ("two visits", single, 2):
         plan = partial(dr.plan_visits, planner, PATIENT, n_visits=visits, min_survival=0.8, max_wait=1)
-        waited = wall(lambda plan=plan: [plan(time) for time in PATIENT.year])[0]
+        waited = wall(lambda plan=plan: [plan(time) for time in PATIENT.year], 3)[0]
         print(f"plans at {len(PATIENT)} visits, {name}: {waited:.1f} s")
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from dynrisk.data.cohort import Cohort
@@ -67,17 +68,19 @@ def sample_joint(
     if not isinstance(priors := Priors() if priors is None else priors, Priors):
         raise InputError(f"priors must be a dynrisk.Priors, not {type(priors).__name__}.")
     chains, draws = whole_number(chains, "chains", 2, 64), whole_number(draws, "draws", 100, 100_000)
-    target, mode = posterior_mode(structure, histories, cohort, priors)
-    structure, rng, size, cores = target.structure, np.random.default_rng(seed), len(mode.point), available_cores(cores)
-    with progress_bar("Sampling", progress, unit=" draws") as bar:
+    rng, cores = np.random.default_rng(seed), available_cores(cores)
+    # The matrices are small, and after each call BLAS's idle threads would spin on the chains' cores.
+    with threadpool_limits(1, "blas"), progress_bar("Sampling", progress, unit=" draws") as bar:
+        target, mode = posterior_mode(structure, histories, cohort, priors)
+        structure = target.structure
         for sampled, run, error in _rounds(target, mode, rng.spawn(chains), draws, cores, bar):
             thetas = sampled.thetas(run.pooled).reshape(run.points.shape)
             by_parameter = np.moveaxis(reported(structure.trajectory, thetas), -1, 0)
             ess, rhat = (np.array([measure(d) for d in by_parameter]) for measure in (least_effective_size, r_hat))
             if not diagnose(structure, ess, rhat, run.diverging, error):
                 break
-    laplace = mode.value + size / 2 * np.log(2 * np.pi) + np.linalg.slogdet(mode.root)[1]
-    bridged = bridge_sampling(partial(sampled.values, cores=cores), run.points, run.values, rng)
+        bridged = bridge_sampling(partial(sampled.values, cores=cores), run.points, run.values, rng)
+    laplace = mode.value + len(mode.point) / 2 * np.log(2 * np.pi) + np.linalg.slogdet(mode.root)[1]
     evidence = Evidence(*bridged, float(laplace))
     posterior = Posterior(
         model, structure, priors, thetas, run.diverging, ess, rhat, evidence, histories.fingerprint(cohort), error
