@@ -1,5 +1,6 @@
 """Experiments that return figures. The tests run them small, and the scripts in checks/ at full size."""
 
+import copy
 import warnings
 from dataclasses import replace
 
@@ -92,13 +93,19 @@ def log_mean_and_error(log_weights):
     return logsumexp(log_weights) - np.log(len(weights)), weights.std() / weights.mean() / np.sqrt(len(weights))
 
 
+def cut_short(cohort, patient, time):
+    """The cohort, with one patient censored at `time` and without their later visits."""
+    known = copy.copy(cohort)
+    known.event_time, known.cause = cohort.event_time.copy(), cohort.cause.copy()
+    known.event_time[patient], known.cause[patient] = time, 0
+    known.rows = cohort.rows.take((cohort.rows.patient != patient) | (cohort.rows.time <= time))
+    return known
+
+
 def refitted_cvdcl(posterior, cohort, patient, time):
     """One patient's term of cvDCL, from a real refit that knows of them only what was known at `time`."""
-    visits, subjects = examples.tables(cohort)
-    mine, end, cause = subjects.id == cohort.ids[patient], cohort.event_time[patient], cohort.cause[patient]
-    subjects.loc[mine, ["event_time", "status"]] = time, "censored"
-    known = examples.cohort_of(visits[(visits.id != cohort.ids[patient]) | (visits.time <= time)], subjects)
-    refit = posterior.model.sample(known, seed=patient, progress=False)
+    end, cause = cohort.event_time[patient], cohort.cause[patient]
+    refit = posterior.model.sample(cut_short(cohort, patient, time), patient, priors=posterior.priors, progress=False)
     history = refit.inputs.read(cohort).take(np.array([patient])).until(time)
     outcome, survived = (
         forecast.log_likelihoods(refit.structure, history, *follow_up, refit.theta, refit.thetas(4000))[0]
