@@ -2,7 +2,7 @@
 
     OMP_NUM_THREADS=1 ./run python benchmarks/scale.py [PATIENTS,VISITS,EFFECTS,CAUSES ...]
 
-Each case runs in a process of its own. Posteriors are left out of the hardest cases, where they take most of an hour.
+Each case runs in a process of its own. Posteriors are left out of the two hardest cases.
 """
 
 import resource
