@@ -1,7 +1,7 @@
-"""Is the joint estimator's small bias a fault? 1,000 further replicates of the well-specified scenario.
+"""The joint estimator's small bias, in 1,000 further replicates of the well-specified scenario.
 
 A risk is roughly the exponential of a normal estimate, so its mean lies above its centre by half the variance of its
-logarithm. A fault would show in the logarithm too.
+logarithm. So the logarithm's bias is given too.
 """
 
 from pathlib import Path
