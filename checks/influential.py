@@ -2,7 +2,7 @@
 
     PYTHONPATH=tests ./run python checks/influential.py [RESULTS_FOLDER]
 
-Each patient who causes a mark is really left out, and the model is fitted again.
+Each patient who causes a mark is censored at the cell's time, and the model is fitted again.
 """
 
 import sys
