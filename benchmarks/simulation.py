@@ -19,9 +19,9 @@ from timing import timed
 
 from dynrisk.landmark.cox import fit_cox
 from dynrisk.landmark.pseudo_values import fit_pseudo_values, pseudo_values
-from dynrisk.mixed.model import fit_mixed
-from dynrisk.simulation.replicates import Validation, run_replicate
+from dynrisk.markers.mixed import fit_mixed
 from dynrisk.simulation.scenarios import Scenario
+from dynrisk.study.simulation.replicates import Validation, run_replicate
 
 FULL_SIZE = 500
 SETTINGS = yaml.safe_load((Path(__file__).parents[1] / "config.yaml").read_text())["simulation"]

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 import yaml
 
-from dynrisk.simulation.replicates import Validation
 from dynrisk.simulation.scenarios import Scenario
+from dynrisk.study.simulation.replicates import Validation
 
 config = yaml.safe_load((Path(__file__).parents[1] / "config.yaml").read_text())
 block = config["simulation"]

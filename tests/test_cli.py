@@ -10,7 +10,7 @@ from joint import examples
 
 import dynrisk as dr
 from dynrisk.cli import main
-from dynrisk.text import read_csv
+from dynrisk.io.text import read_csv
 
 PREDICT = ["predict", "m.dynrisk", "p.csv", "--landmark", "2", "--horizon", "1", "3"]
 PLAN = ["plan", "m.dynrisk", "p.csv", "--landmark", "2", "--min-survival", "0.8", "--max-wait", "1"]

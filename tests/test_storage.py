@@ -11,7 +11,7 @@ from joint import examples
 from saved.remake import FOLDER, KINDS, every_kind, predictions
 
 import dynrisk as dr
-from dynrisk.storage import FORMAT_VERSION
+from dynrisk.io.storage import FORMAT_VERSION
 
 FIT = FOLDER / f"format_{FORMAT_VERSION}" / "fit.dynrisk"
 

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from dynrisk.data.columns import column, labels, locate
-from dynrisk.data.dates import Calendar
+from dynrisk.cohort.dates import Calendar
 from dynrisk.errors import InputError
-from dynrisk.storage import atomic, load
-from dynrisk.text import printable, write_csv
+from dynrisk.io.columns import column, labels, locate
+from dynrisk.io.storage import atomic, load
+from dynrisk.io.text import printable, write_csv
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

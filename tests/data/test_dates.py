@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import dynrisk as dr
-from dynrisk.data.histories import Inputs
+from dynrisk.cohort.histories import Inputs
 
 VISITS = pd.DataFrame(
     {"id": [1, 1, 2, 3], "date": ["2020-01-15", "2020-03-01", "2020-02-13", "2020-01-20"], "y": [1, 2, 3, 4]}

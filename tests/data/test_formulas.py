@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from joint.references import FOLDER
 
 import dynrisk as dr
-from dynrisk.data.formulas import Design, multiply, right_side
+from dynrisk.formulas.design import Design, multiply, right_side
 
 RNG = np.random.default_rng(1)
 TABLE = pd.DataFrame(

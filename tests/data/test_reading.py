@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import dynrisk as dr
-from dynrisk.data import limits
+from dynrisk.io import limits
 
 CLEAN = "id,time,bili,site\n007,0,1.25,Zürich\n7,0.5,1400.5,Genève\n12,1.125,NA,Köln\n"
 EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")

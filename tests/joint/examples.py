@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 import dynrisk as dr
-from dynrisk.data.histories import Histories
+from dynrisk.cohort.histories import Histories
 
 POWERS = ("Intercept", "time", "I(time ** 2)", "I(time ** 3)")
 FOLLOW_UP = 6.0

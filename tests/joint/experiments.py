@@ -15,7 +15,7 @@ import dynrisk as dr
 from dynrisk.joint import forecast
 from dynrisk.joint.baseline import p_spline_knots
 from dynrisk.joint.log_posterior import posterior_mode
-from dynrisk.scheduling.nested import nested_gain
+from dynrisk.study.thesis.nested import nested_gain
 
 TWO = ("death", "relapse")
 THREE = (*TWO, "transplant")

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from dynrisk.joint.diagnostics import effective_size
-from dynrisk.joint.hamiltonian import Sampler, Whitening
+from dynrisk.numerics.hamiltonian import Sampler, Whitening
 
 MIXING = np.tril(np.ones((3, 3))) * [1, 5, 0.2]
 

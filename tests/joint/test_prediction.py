@@ -11,7 +11,7 @@ from joint.examples import patient, patients
 from scipy.special import softmax
 
 import dynrisk as dr
-from dynrisk.mixed.summary import reported
+from dynrisk.markers.summary import reported
 
 QUADRATURE = 2e-4  # nodes are added down to 5e-5 on each of up to four axes
 HISTORY = history_of(patient(), 2)

@@ -9,7 +9,7 @@ from scipy.integrate import quad
 import dynrisk as dr
 from dynrisk.joint.search import floored_covariance
 from dynrisk.kernels.prior import add_log_prior
-from dynrisk.mixed.summary import reported
+from dynrisk.markers.summary import reported
 
 
 def derivative(function, x, step=1e-6):

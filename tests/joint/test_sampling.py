@@ -9,7 +9,7 @@ from scipy.special import softmax
 
 import dynrisk as dr
 from dynrisk.joint.sampling import _rounds
-from dynrisk.mixed.summary import reported
+from dynrisk.markers.summary import reported
 from dynrisk.runtime import progress_bar
 
 

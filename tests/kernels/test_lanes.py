@@ -7,8 +7,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dynrisk.kernels.batch import legendre
 from dynrisk.kernels.lanes import WIDTH, as_lanes, pack, unpack
+from dynrisk.numerics.rules import legendre
 
 
 @numba.njit

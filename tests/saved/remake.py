@@ -11,7 +11,7 @@ import pandas as pd
 from joint import examples
 
 import dynrisk as dr
-from dynrisk.storage import FORMAT_VERSION
+from dynrisk.io.storage import FORMAT_VERSION
 
 FOLDER = Path(__file__).parent
 START = pd.Timestamp("2020-01-01")

@@ -11,9 +11,9 @@ import pytest
 from joint import examples
 
 import dynrisk as dr
-from dynrisk.data.histories import Inputs
-from dynrisk.data.predictor import Estimate, Predictor
+from dynrisk.cohort.histories import Inputs
 from dynrisk.errors import warn
+from dynrisk.prediction.predictor import Estimate, Predictor
 
 CELLS = {"landmarks": [0.5, 1], "horizons": [1, 2], "folds": 3}
 
@@ -49,7 +49,7 @@ class LastValue(Predictor):
 def test_a_joint_model_is_fitted_again_without_each_fold():
     model = dr.JointModel("y ~ time", baseline_knots=[])
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("dynrisk.data.histories._FAR", np.inf)
+        patch.setattr("dynrisk.cohort.histories._FAR", np.inf)
         found = dr.cross_validate({"joint": model}, COHORT, cores=2, **CELLS)
         alone = dr.cross_validate({"joint": model}, COHORT, cores=1, **CELLS)
         everyone = dr.cross_validate({"any": LastValue}, COHORT, landmarks=0, horizons=2, folds=3).risks["any"]

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import yaml
 
-from dynrisk.simulation.replicates import run_replicates
 from dynrisk.simulation.scenarios import Scenario
+from dynrisk.study.simulation.replicates import run_replicates
 
 SETTINGS = yaml.safe_load((Path(__file__).parents[2] / "config.yaml").read_text())["simulation"]
 SMALL = {"subjects": 400, "validation_subjects": 40, "landmarks": [1, 3], "draws": 20}

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from simulation.experiment_data import SMALL, scenario, single
 
 import dynrisk as dr
-from dynrisk.simulation.replicates import Results, run_replicates
 from dynrisk.study.simulation import catalogue
+from dynrisk.study.simulation.replicates import Results, run_replicates
 
 
 def assert_same(one, other):

@@ -8,7 +8,7 @@ from simulation.experiment_data import SETTINGS, scenario
 
 import dynrisk as dr
 from dynrisk.simulation.calibration import calibrate_baselines
-from dynrisk.simulation.replicates import Validation, outcomes
+from dynrisk.study.simulation.replicates import Validation, outcomes
 
 
 @pytest.mark.parametrize("name", [name for name, each in SETTINGS["scenarios"].items() if "published" in each])

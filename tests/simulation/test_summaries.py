@@ -5,14 +5,14 @@ import pytest
 from simulation.experiment_data import SETTINGS, SMALL, scenario, single
 
 import dynrisk as dr
-from dynrisk.simulation.estimators import METHODS
-from dynrisk.simulation.replicates import Results, Validation, run_replicate, run_replicates
 from dynrisk.simulation.scenarios import Scenario
 from dynrisk.study.files import read_summaries, write_summaries
 from dynrisk.study.simulation import catalogue, figures, tables
 from dynrisk.study.simulation.config import Simulation
+from dynrisk.study.simulation.estimators import METHODS
 from dynrisk.study.simulation.examples import illustrate
 from dynrisk.study.simulation.metrics import Metrics
+from dynrisk.study.simulation.replicates import Results, Validation, run_replicate, run_replicates
 from dynrisk.study.simulation.summaries import summarise
 
 
@@ -25,7 +25,7 @@ def test_tables_equal_a_calculation_through_the_public_interface():
         return model.predict(at_risk, 3, 1.5).query("cause == 'death'")[["risk", "lower", "upper"]].to_numpy().T
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("dynrisk.data.histories.warn", lambda *_: None)  # a small cohort has a narrow range
+        patch.setattr("dynrisk.cohort.histories.warn", lambda *_: None)  # a small cohort has a narrow range
         risk, lower, upper = np.stack([predict(naive.fit(chosen.learning_cohort(r))) for r in (1, 2, 3)], axis=1)
     true = (
         chosen.truth.predict(at_risk, 3, [1.5, 3], None).query("cause == 'death' and horizon == 1.5")["risk"].to_numpy()

@@ -17,7 +17,7 @@ CHAPTERS["simulation"] = [chapter("simulation", "simulation", simulation_catalog
 
 rule simulation_batch:
     input:
-        code(*SIMULATOR, "scoring/metrics.py", "simulation/estimators.py", "simulation/replicates.py"),
+        code(*SIMULATOR, "scoring/metrics.py", "study/simulation/estimators.py", "study/simulation/replicates.py"),
     output:
         f"{SIMULATION}/batches/{{scenario}}/{{first}}-{{last}}.npz",
     log:
@@ -68,7 +68,7 @@ rule simulation_summarise:
 
 rule simulation_illustrate:
     input:
-        code(*SIMULATOR, *SUMMARIES, "simulation/illustrations.py", "study/simulation/examples.py"),
+        code(*SIMULATOR, *SUMMARIES, "study/simulation/illustrations.py", "study/simulation/examples.py"),
     output:
         **SIMULATION_DATA["illustrate"],
     log:

@@ -1,6 +1,6 @@
-from dynrisk.simulation.replicates import run_replicates
 from dynrisk.simulation.scenarios import Scenario
 from dynrisk.study.jobs import start
+from dynrisk.study.simulation.replicates import run_replicates
 
 start(snakemake)
 p, w = snakemake.params, snakemake.wildcards

@@ -1,8 +1,8 @@
+from dynrisk.io.text import read_csv
 from dynrisk.study.files import read_models, write_summaries
 from dynrisk.study.jobs import start
 from dynrisk.study.thesis.cohorts import load_study_cohort
 from dynrisk.study.thesis.examples import follow_examples
-from dynrisk.text import read_csv
 
 start(snakemake)
 p = snakemake.params

@@ -1,8 +1,8 @@
 import pandas as pd
 
+from dynrisk.io.text import read_csv
 from dynrisk.study.files import write_summaries
 from dynrisk.study.jobs import start
-from dynrisk.text import read_csv
 
 start(snakemake)
 tables = {name: pd.concat(map(read_csv, snakemake.input[name])) for name in ("outcomes", "models")}

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dynrisk.data.cohort import Cohort
-from dynrisk.data.splines import clamped
+from dynrisk.cohort.cohort import Cohort
 from dynrisk.errors import InputError
+from dynrisk.numerics.splines import clamped
 
 P_SPLINE_SEGMENTS = 9
 _EVENTS_PER_KNOT = 50

@@ -6,17 +6,18 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from dynrisk.data.cohort import Cohort
-from dynrisk.data.histories import Histories
-from dynrisk.data.splines import b_splines
+from dynrisk.cohort.cohort import Cohort
+from dynrisk.cohort.histories import Histories
 from dynrisk.joint.model import JointModel
 from dynrisk.joint.prediction import JointPredictor
 from dynrisk.joint.search import approach, floored_covariance, starting_point
 from dynrisk.joint.structure import Structure
 from dynrisk.kernels.batch import Batch
-from dynrisk.mixed.model import fit_mixed
-from dynrisk.mixed.optimise import climb, inverse_root, maximise
-from dynrisk.mixed.summary import quasi_normals, wald_summary
+from dynrisk.markers.mixed import fit_mixed
+from dynrisk.markers.summary import wald_summary
+from dynrisk.numerics.optimise import climb, inverse_root, maximise
+from dynrisk.numerics.rules import quasi_normals
+from dynrisk.numerics.splines import b_splines
 from dynrisk.runtime import progress_bar
 
 _QUADRATURE_ERROR = 1e-5  # in each patient's log-likelihood, along each axis

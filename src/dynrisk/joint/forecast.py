@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dynrisk.data.histories import Histories
+from dynrisk.cohort.histories import Histories
 from dynrisk.joint.structure import Structure
 from dynrisk.kernels.batch import Batch
-from dynrisk.mixed.summary import quasi_normals
+from dynrisk.numerics.rules import quasi_normals
 
 RISK_ERROR = 5e-5
 """Nodes are added along an axis while they change a patient's risk by more than this."""

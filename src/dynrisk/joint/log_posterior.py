@@ -5,16 +5,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dynrisk.data.cohort import Cohort
-from dynrisk.data.histories import Histories
+from dynrisk.cohort.cohort import Cohort
+from dynrisk.cohort.histories import Histories
 from dynrisk.joint.forecast import LIKELIHOOD_ERROR, calibrate_likelihood, with_extremes
 from dynrisk.joint.priors import Priors, prior_terms
 from dynrisk.joint.search import approach, floored_covariance, starting_point
 from dynrisk.joint.structure import Structure
 from dynrisk.kernels.batch import Batch
 from dynrisk.kernels.prior import PriorTerms, add_log_prior, to_thetas
-from dynrisk.mixed.model import fit_mixed
-from dynrisk.mixed.optimise import Maximum, climb, inverse_root, maximise
+from dynrisk.markers.mixed import fit_mixed
+from dynrisk.numerics.optimise import Maximum, climb, inverse_root, maximise
 from dynrisk.runtime import groups, in_threads
 
 _POINTS_AT_ONCE = 50

@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dynrisk.data.cohort import Cohort
-from dynrisk.data.columns import finite_number, finite_numbers
-from dynrisk.data.expressions import Memory, evaluate, variables
-from dynrisk.data.formulas import Design, Term, both_sides, right_side
-from dynrisk.data.histories import Histories, Inputs
-from dynrisk.data.layout import Layout
-from dynrisk.data.outcomes import by_cause, every_value
+from dynrisk.arguments import finite_number, finite_numbers
+from dynrisk.cohort.causes import by_cause, every_value
+from dynrisk.cohort.cohort import Cohort
+from dynrisk.cohort.histories import Histories, Inputs
+from dynrisk.cohort.layout import Layout
 from dynrisk.errors import InputError
+from dynrisk.formulas.design import Design, Term, both_sides, right_side
+from dynrisk.formulas.expressions import Memory, evaluate, variables
 from dynrisk.joint.baseline import given_knots, p_spline_knots, regression_knots
 from dynrisk.joint.structure import Structure
-from dynrisk.mixed.trajectory import Trajectory, association_terms
+from dynrisk.markers.trajectory import Trajectory, association_terms
 
 if TYPE_CHECKING:
     from dynrisk.joint.fit import Fit

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dynrisk.data.predictor import check_interval
+from dynrisk.arguments import check_interval
 from dynrisk.joint.diagnostics import arviz, diagnose
 from dynrisk.joint.evidence import Evidence
 from dynrisk.joint.model import JointModel
 from dynrisk.joint.prediction import JointPredictor
 from dynrisk.joint.priors import Priors
 from dynrisk.joint.structure import Structure
-from dynrisk.mixed.summary import labelled, reported
+from dynrisk.markers.summary import labelled, reported
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from dynrisk.data.columns import finite_number, finite_numbers, whole_number
-from dynrisk.data.histories import Histories, Inputs, Patients
-from dynrisk.data.predictor import Estimate, Predictor, Times, check_interval
+from dynrisk.arguments import check_interval, finite_number, finite_numbers, whole_number
+from dynrisk.cohort.histories import Histories, Inputs, Patients
 from dynrisk.errors import ConvergenceWarning, InputError, first_few, warn
 from dynrisk.joint import forecast
 from dynrisk.joint.structure import Structure
-from dynrisk.mixed.summary import quasi_normals
+from dynrisk.numerics.rules import quasi_normals
+from dynrisk.prediction.predictor import Estimate, Predictor, Times
 from dynrisk.runtime import groups, in_threads
 
 if TYPE_CHECKING:

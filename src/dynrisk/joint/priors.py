@@ -6,14 +6,14 @@ from math import lgamma, log, pi
 import numpy as np
 from scipy.special import betaln, multigammaln
 
-from dynrisk.data.cohort import Cohort
-from dynrisk.data.columns import finite_number, finite_numbers
-from dynrisk.data.histories import Histories
+from dynrisk.arguments import finite_number, finite_numbers
+from dynrisk.cohort.cohort import Cohort
+from dynrisk.cohort.histories import Histories
 from dynrisk.errors import InputError
 from dynrisk.joint.baseline import level_trend_and_bends
 from dynrisk.joint.structure import Structure
-from dynrisk.kernels.batch import legendre
 from dynrisk.kernels.prior import PriorTerms
+from dynrisk.numerics.rules import legendre
 
 _LOG_SIGMA_SD = 2.5
 _LKJ_SHAPE = 2.0

@@ -7,20 +7,20 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from dynrisk.data.cohort import Cohort
-from dynrisk.data.columns import whole_number
-from dynrisk.data.histories import Histories
+from dynrisk.arguments import whole_number
+from dynrisk.cohort.cohort import Cohort
+from dynrisk.cohort.histories import Histories
 from dynrisk.errors import InputError
 from dynrisk.joint.diagnostics import diagnose, least_effective_size, r_hat
 from dynrisk.joint.evidence import Evidence, bridge_sampling
-from dynrisk.joint.hamiltonian import Draws, Sampler, Whitening
 from dynrisk.joint.log_posterior import LogPosterior, posterior_mode
 from dynrisk.joint.model import JointModel
 from dynrisk.joint.posterior import Posterior
 from dynrisk.joint.priors import Priors
 from dynrisk.joint.structure import Structure
-from dynrisk.mixed.optimise import Maximum
-from dynrisk.mixed.summary import reported
+from dynrisk.markers.summary import reported
+from dynrisk.numerics.hamiltonian import Draws, Sampler, Whitening
+from dynrisk.numerics.optimise import Maximum
 from dynrisk.runtime import available_cores, progress_bar
 
 # Transitions of each chain: to leave its start, to show the posterior's shape, and to find the step for that shape.

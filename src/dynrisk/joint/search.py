@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from dynrisk.data.cohort import Cohort
-from dynrisk.data.histories import Histories
+from dynrisk.cohort.cohort import Cohort
+from dynrisk.cohort.histories import Histories
 from dynrisk.joint.structure import MOST_TIME_NODES, Structure
 from dynrisk.kernels.batch import Batch
-from dynrisk.mixed.model import MixedFit
-from dynrisk.mixed.optimise import inverse_root
+from dynrisk.markers.mixed import MixedFit
+from dynrisk.numerics.optimise import inverse_root
 
 _TIME_ERROR = 5e-5  # in the mean log-likelihood of a patient
 _PROBED_PATIENTS = 2000

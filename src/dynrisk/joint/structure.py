@@ -5,15 +5,16 @@ from functools import cached_property
 
 import numpy as np
 
-from dynrisk.data.columns import whole_number
-from dynrisk.data.expressions import Memory, evaluate
-from dynrisk.data.formulas import Design, require_independent
-from dynrisk.data.histories import Histories, Inputs
-from dynrisk.data.splines import b_splines
-from dynrisk.kernels.batch import Batch, legendre
+from dynrisk.arguments import whole_number
+from dynrisk.cohort.histories import Histories, Inputs
+from dynrisk.formulas.design import Design, require_independent
+from dynrisk.formulas.expressions import Memory, evaluate
+from dynrisk.kernels.batch import Batch
 from dynrisk.kernels.patient import Index
-from dynrisk.mixed.summary import Label, marker_labels
-from dynrisk.mixed.trajectory import ASSOCIATIONS, Trajectory
+from dynrisk.markers.summary import Label, marker_labels
+from dynrisk.markers.trajectory import ASSOCIATIONS, Trajectory
+from dynrisk.numerics.rules import legendre
+from dynrisk.numerics.splines import b_splines
 
 MOST_TIME_NODES = 100  # past this they are doubled no more
 _HISTORY_NODES = 8  # over the time before a landmark, which only tilts the random effects

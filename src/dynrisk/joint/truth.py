@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dynrisk.data.columns import finite_number
-from dynrisk.data.splines import b_splines
+from dynrisk.arguments import finite_number
 from dynrisk.errors import InputError
 from dynrisk.joint.model import JointModel
 from dynrisk.joint.prediction import JointPredictor
 from dynrisk.joint.structure import MOST_TIME_NODES, Structure
-from dynrisk.kernels.batch import legendre
-from dynrisk.mixed.summary import labelled, reported
+from dynrisk.markers.summary import labelled, reported
+from dynrisk.numerics.rules import legendre
+from dynrisk.numerics.splines import b_splines
 
 _BASELINE_ERROR = 1e-3  # relative; the time before a landmark only tilts the random effects
 

@@ -1,7 +1,6 @@
 """The kernels as Python sees them: patients in rows, and each patient's quadrature chosen by measured error."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
 
 import numpy as np
 
@@ -10,20 +9,12 @@ from dynrisk.kernels.integral import NODE_COUNTS
 from dynrisk.kernels.lanes import WIDTH, pack, unpack
 from dynrisk.kernels.likelihood import log_likelihood
 from dynrisk.kernels.patient import Blocks, Index
+from dynrisk.numerics.rules import legendre
 
 _MOST_NODES = 20_000  # in one patient's grid
 _SUDDEN = 5  # after a change of this many tolerances, two rules may agree by accident, so a third is asked
 _NEXT_COUNT = np.zeros(NODE_COUNTS[-1] + 1, dtype=np.int64)
 _NEXT_COUNT[list(NODE_COUNTS[:-1])] = NODE_COUNTS[1:]
-
-
-@cache
-def legendre(n: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Gauss-Legendre nodes and weights on (0, 1), and the matrix from weighted values to integrals up to each node."""
-    x, w = np.polynomial.legendre.leggauss(n)
-    nodes, powers = (x + 1) / 2, np.arange(n)
-    integrals = nodes[:, None] ** (powers + 1) / (powers + 1)
-    return nodes, w / 2, np.ascontiguousarray(integrals @ np.linalg.inv(nodes[:, None] ** powers) / (w / 2))
 
 
 def _matrix(thetas: np.ndarray) -> np.ndarray:

@@ -20,7 +20,7 @@ def _cache_folder() -> Path:
 
     numba notices a change only in the file of the function that it loads, not in the files of its helpers.
     """
-    sources = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
+    sources = [path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))]
     target = f"{numba.__version__} {binding.get_host_cpu_name()} {binding.get_host_cpu_features().flatten()}"
     digest = hashlib.sha256(b"".join([*sources, target.encode()])).hexdigest()[:16]
     return Path(_config.CACHE_DIR or user_cache_dir("dynrisk")) / digest

@@ -5,12 +5,12 @@ from typing import Self
 
 import numpy as np
 
-from dynrisk.data.predictor import Estimate
 from dynrisk.landmark.cox import Steps, at_risk_sums, fit_cox
 from dynrisk.landmark.incidence import incidence, standard_error, wald_limits
 from dynrisk.landmark.pseudo_values import fit_pseudo_values, inverse_link, pseudo_values
 from dynrisk.landmark.regression import DIVERGED, Regression, relative_hazard
 from dynrisk.landmark.risk_set import RiskSet
+from dynrisk.prediction.predictor import Estimate
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from dynrisk.landmark.regression import Derivatives, Regression, newton, relative_hazard
-from dynrisk.mixed.optimise import inverse_root
+from dynrisk.numerics.optimise import inverse_root
 
 
 def at_risk_sums(values: np.ndarray, starts: np.ndarray) -> np.ndarray:

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dynrisk.data.formulas import Design
-from dynrisk.data.histories import Histories
+from dynrisk.cohort.histories import Histories
+from dynrisk.formulas.design import Design
 from dynrisk.kernels.best_paths import best_paths
 from dynrisk.kernels.lanes import WIDTH
-from dynrisk.mixed.model import MixedFit
+from dynrisk.markers.mixed import MixedFit
 
 LAST_VALUE = "last value"
 

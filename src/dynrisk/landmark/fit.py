@@ -7,14 +7,15 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri
 
-from dynrisk.data.columns import finite_number, finite_numbers
-from dynrisk.data.histories import Histories, Inputs, Patients
-from dynrisk.data.predictor import Estimate, Predictor, Times, check_interval, within
+from dynrisk.arguments import check_interval, finite_number, finite_numbers
+from dynrisk.cohort.histories import Histories, Inputs, Patients
+from dynrisk.cohort.time import at_or_before
 from dynrisk.errors import ConvergenceWarning, InputError, first_few, warn
 from dynrisk.landmark.cells import Cell, CoxCell
 from dynrisk.landmark.features import Features
 from dynrisk.landmark.resampling import chunks
-from dynrisk.mixed.summary import labelled, marker_labels, wald_summary
+from dynrisk.markers.summary import labelled, marker_labels, wald_summary
+from dynrisk.prediction.predictor import Estimate, Predictor, Times
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,7 @@ class LandmarkFit(Predictor):
         flags = np.full((len(self.causes), len(windows)), part.problem, dtype=object)
         for place, window in enumerate(() if part.problem else windows):
             flags[:, place] = part.cells[window].flags
-        flags[:, ~within(landmark + np.asarray(horizons), self.follow_up)] = "the window outlasts follow-up"
+        flags[:, ~at_or_before(landmark + np.asarray(horizons), self.follow_up)] = "the window outlasts follow-up"
         return flags
 
     def unchecked_risks(

@@ -3,10 +3,10 @@
 import numpy as np
 from scipy.special import ndtri
 
-from dynrisk.data.predictor import Estimate
 from dynrisk.kernels.lanes import WIDTH, pack, unpack
 from dynrisk.kernels.product_limit import product_limit, product_limit_errors
 from dynrisk.landmark.pseudo_values import inverse_link
+from dynrisk.prediction.predictor import Estimate
 
 
 def incidence(relative: np.ndarray, jumps: np.ndarray) -> np.ndarray:

@@ -6,20 +6,21 @@ from typing import ClassVar
 
 import numpy as np
 
-from dynrisk.data.cohort import Cohort
-from dynrisk.data.columns import finite_numbers, whole_number
-from dynrisk.data.formulas import Design, Term, both_sides, right_side
-from dynrisk.data.histories import Histories, Inputs
-from dynrisk.data.outcomes import by_cause, every_value
-from dynrisk.data.predictor import Times, within
+from dynrisk.arguments import finite_numbers, whole_number
+from dynrisk.cohort.causes import by_cause, every_value
+from dynrisk.cohort.cohort import Cohort
+from dynrisk.cohort.histories import Histories, Inputs
+from dynrisk.cohort.time import at_or_before
 from dynrisk.errors import InputError, first_few, warn
+from dynrisk.formulas.design import Design, Term, both_sides, right_side
 from dynrisk.landmark.cells import Cell, CoxCell, PseudoValueCell
 from dynrisk.landmark.features import LAST_VALUE, Features
 from dynrisk.landmark.fit import AtLandmark, LandmarkFit
 from dynrisk.landmark.resampling import resample
 from dynrisk.landmark.risk_set import RiskSet
-from dynrisk.mixed.model import MixedFit, fit_mixed
-from dynrisk.mixed.trajectory import ASSOCIATIONS, Trajectory, association_terms
+from dynrisk.markers.mixed import MixedFit, fit_mixed
+from dynrisk.markers.trajectory import ASSOCIATIONS, Trajectory, association_terms
+from dynrisk.prediction.predictor import Times
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,9 @@ class LandmarkModel:
             usable = self._usable(histories, landmark)
             histories = histories if usable.all() else histories.take(usable)
             time, cause = cohort.event_time[at_risk[usable]], cohort.cause[at_risk[usable]]
-            events = [np.bincount(cause[within(time, landmark + w)], minlength=len(terms) + 1)[1:] for w in horizons]
+            events = [
+                np.bincount(cause[at_or_before(time, landmark + w)], minlength=len(terms) + 1)[1:] for w in horizons
+            ]
             try:
                 features = self._features(histories, inputs.layout.time, landmark, formulas, terms)
                 data.append(RiskSet.of(features, histories, time, cause))

@@ -11,7 +11,7 @@ from dynrisk.landmark.regression import (
     relative_hazard,
     solve_definite,
 )
-from dynrisk.mixed.optimise import inverse_root
+from dynrisk.numerics.optimise import inverse_root
 
 
 def _aalen_johansen(hazards: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

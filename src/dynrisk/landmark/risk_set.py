@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dynrisk.data.formulas import require_independent
-from dynrisk.data.histories import Histories
-from dynrisk.data.predictor import within
+from dynrisk.cohort.histories import Histories
+from dynrisk.cohort.time import at_or_before
+from dynrisk.formulas.design import require_independent
 from dynrisk.landmark.features import Features
 from dynrisk.landmark.regression import Regression
 
@@ -36,7 +36,7 @@ class RiskSet:
 
     def causes_within(self, horizon: float) -> np.ndarray:
         """Each patient's cause, or 0 if they had no event by the window's end."""
-        return self.cause * within(self.time, self.features.landmark + horizon)
+        return self.cause * at_or_before(self.time, self.features.landmark + horizon)
 
     def regress(
         self, fit: Callable[[int, np.ndarray], Regression], intercept: bool = False

@@ -5,8 +5,8 @@ import pandas as pd
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
-from dynrisk.data.cohort import Cohort
-from dynrisk.data.descriptions import trajectory_table
+from dynrisk.cohort.cohort import Cohort
+from dynrisk.cohort.descriptions import trajectory_table
 from dynrisk.plots.style import COLOURS, GREY, panels, plain, styled, wrapped
 
 

@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from dynrisk.data.columns import finite_number
-from dynrisk.data.histories import Histories, Patients
+from dynrisk.arguments import finite_number
+from dynrisk.cohort.histories import Histories, Patients
 from dynrisk.errors import InputError
 from dynrisk.joint.prediction import Mixture
 from dynrisk.plots.style import COLOURS, GREY, panels, plain, series, shared_legend, styled, wrapped

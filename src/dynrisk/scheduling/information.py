@@ -13,12 +13,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr
 
-from dynrisk.data.histories import Histories
+from dynrisk.cohort.histories import Histories
 from dynrisk.joint.forecast import Particles, particles
 from dynrisk.joint.prediction import JointPredictor, Mixture
 from dynrisk.kernels.information import information_terms
 from dynrisk.kernels.lanes import pack
-from dynrisk.mixed.summary import quasi_normals
+from dynrisk.numerics.rules import quasi_normals
 from dynrisk.runtime import in_threads
 
 MOST_VISITS = 12

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from dynrisk.data.histories import Histories
+from dynrisk.cohort.histories import Histories
 from dynrisk.joint.prediction import Mixture
 
 _MARKER_POINTS = 40

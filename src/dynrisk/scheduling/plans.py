@@ -7,8 +7,8 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from dynrisk.data.columns import finite_number, finite_numbers, whole_number
-from dynrisk.data.histories import Histories, Patients
+from dynrisk.arguments import finite_number, finite_numbers, whole_number
+from dynrisk.cohort.histories import Histories, Patients
 from dynrisk.errors import InputError
 from dynrisk.joint.prediction import Mixture, fixed_seed
 from dynrisk.scheduling.information import MOST_VISITS, Budget, Gains

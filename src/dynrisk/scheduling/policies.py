@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dynrisk.data.columns import finite_number
-from dynrisk.data.histories import Histories
+from dynrisk.arguments import finite_number
+from dynrisk.cohort.histories import Histories
 from dynrisk.errors import InputError
 from dynrisk.joint.prediction import Mixture
 from dynrisk.runtime import groups, in_threads

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from dynrisk.data.histories import Histories
+from dynrisk.cohort.histories import Histories
 from dynrisk.joint.forecast import particles
 from dynrisk.joint.prediction import DRAWS, Mixture
-from dynrisk.mixed.summary import quasi_normals
+from dynrisk.numerics.rules import quasi_normals
 
 _SHARES = np.linspace(0, 1, 13) ** 2  # of the longest wait, at which survival is computed
 _SEED = 0  # fixed, so that the candidate times do not move with the user's seed

@@ -5,15 +5,15 @@ from statistics import NormalDist
 import numpy as np
 import pandas as pd
 
-from dynrisk.data.cohort import Cohort
-from dynrisk.data.histories import Histories
-from dynrisk.data.predictor import Estimate
-from dynrisk.data.splines import b_splines
+from dynrisk.cohort.cohort import Cohort
+from dynrisk.cohort.histories import Histories
 from dynrisk.errors import InputError
 from dynrisk.joint.forecast import particles
 from dynrisk.joint.prediction import DRAWS, JointPredictor
 from dynrisk.joint.truth import Truth
-from dynrisk.mixed.summary import quasi_normals
+from dynrisk.numerics.rules import quasi_normals
+from dynrisk.numerics.splines import b_splines
+from dynrisk.prediction.predictor import Estimate
 from dynrisk.runtime import groups, in_threads
 from dynrisk.scoring.calibration import observed_incidence
 from dynrisk.scoring.censoring import WindowOutcomes

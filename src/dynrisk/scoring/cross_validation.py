@@ -11,11 +11,12 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from dynrisk.data.cohort import Cohort
-from dynrisk.data.columns import finite_numbers, locate, whole_number
-from dynrisk.data.predictor import Predictor, Times
+from dynrisk.arguments import finite_numbers, whole_number
+from dynrisk.cohort.cohort import Cohort
 from dynrisk.errors import ConvergenceWarning, InputError, first_few, warn, warning_collector
+from dynrisk.io.columns import locate
 from dynrisk.landmark.model import LandmarkModel
+from dynrisk.prediction.predictor import Predictor, Times
 from dynrisk.runtime import in_threads
 from dynrisk.scoring.predictions import COLUMNS, Cell, risks_by_cell
 from dynrisk.scoring.scores import Scores, check_arguments, score_cells

@@ -4,15 +4,16 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
-from dynrisk.data.cohort import Cohort
+from dynrisk.cohort.cohort import Cohort
 from dynrisk.errors import InputError
 from dynrisk.joint.fit import Fit
 from dynrisk.joint.forecast import LIKELIHOOD_ERROR
 from dynrisk.joint.posterior import Posterior
 from dynrisk.joint.prediction import JointPredictor
-from dynrisk.kernels.batch import Batch, legendre
+from dynrisk.kernels.batch import Batch
 from dynrisk.kernels.lanes import unpack
 from dynrisk.kernels.patient import Blocks
+from dynrisk.numerics.rules import legendre
 from dynrisk.scoring.checks import path_moments, read_with_outcomes
 
 

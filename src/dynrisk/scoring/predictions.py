@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from dynrisk.data.cohort import Cohort
-from dynrisk.data.columns import column, folded, labels, locate, numbers, offence
+from dynrisk.cohort.cohort import Cohort
 from dynrisk.errors import InputError, first_few
+from dynrisk.io.columns import column, folded, labels, locate, numbers, offence
 
 COLUMNS = ["id", "cause", "landmark", "horizon", "risk"]
 

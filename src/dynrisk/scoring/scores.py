@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dynrisk.data.cohort import Cohort
-from dynrisk.data.columns import whole_number
-from dynrisk.data.predictor import check_interval
+from dynrisk.arguments import check_interval, whole_number
+from dynrisk.cohort.cohort import Cohort
 from dynrisk.errors import InputError, first_few, warn
 from dynrisk.scoring import calibration, metrics
 from dynrisk.scoring.censoring import WindowOutcomes

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import logsumexp, softmax
 
-from dynrisk.data.columns import finite_number
-from dynrisk.data.histories import Histories, Inputs, Patients
+from dynrisk.arguments import finite_number
+from dynrisk.cohort.histories import Histories, Inputs, Patients
 from dynrisk.errors import InputError
 from dynrisk.joint.forecast import log_likelihoods
 from dynrisk.joint.posterior import Posterior

@@ -7,16 +7,16 @@ import numpy as np
 import pandas as pd
 from scipy.special import logsumexp
 
-from dynrisk.data.cohort import Cohort
-from dynrisk.data.columns import finite_numbers, whole_number
-from dynrisk.data.histories import Histories
-from dynrisk.data.predictor import Times
+from dynrisk.arguments import finite_numbers, whole_number
+from dynrisk.cohort.cohort import Cohort
+from dynrisk.cohort.histories import Histories
 from dynrisk.errors import ConvergenceWarning, InputError, first_few, warn
+from dynrisk.io.text import printable
 from dynrisk.joint.diagnostics import arviz
 from dynrisk.joint.forecast import log_likelihoods, with_extremes
 from dynrisk.joint.posterior import Posterior
+from dynrisk.prediction.predictor import Times
 from dynrisk.runtime import groups, in_threads
-from dynrisk.text import printable
 
 MOST_PARETO_K = 0.7
 _PATIENTS_AT_ONCE = 256

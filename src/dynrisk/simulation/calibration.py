@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dynrisk.data.splines import b_splines
+from dynrisk.numerics.splines import b_splines
 from dynrisk.simulation.scenarios import VALIDATION, Scenario
 
 _CELLS = 200

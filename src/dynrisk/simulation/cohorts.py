@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dynrisk.data.cohort import Cohort
-from dynrisk.data.columns import column, whole_number
-from dynrisk.data.covariates import typed
-from dynrisk.data.histories import Histories
+from dynrisk.arguments import whole_number
+from dynrisk.cohort.cohort import Cohort
+from dynrisk.cohort.covariates import typed
+from dynrisk.cohort.histories import Histories
 from dynrisk.errors import InputError
+from dynrisk.io.columns import column
 from dynrisk.joint.prediction import JointPredictor
 from dynrisk.runtime import groups
 

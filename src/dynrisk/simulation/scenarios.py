@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from dynrisk.data.cohort import Cohort
-from dynrisk.data.formulas import both_sides
-from dynrisk.data.histories import Inputs
+from dynrisk.cohort.cohort import Cohort
+from dynrisk.cohort.histories import Inputs
 from dynrisk.errors import InputError
+from dynrisk.formulas.design import both_sides
 from dynrisk.joint.model import JointModel
 from dynrisk.joint.truth import Truth
 from dynrisk.landmark.model import NaiveLandmark, PseudoValueLandmark, TwoStageLandmark

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from dynrisk.data.columns import finite_number
-from dynrisk.data.histories import Histories
+from dynrisk.arguments import finite_number
+from dynrisk.cohort.histories import Histories
 from dynrisk.errors import InputError
 from dynrisk.joint.prediction import JointPredictor, fixed_seed
 from dynrisk.runtime import progress_bar

@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from dynrisk.storage import load
-from dynrisk.text import read_csv, write_csv
+from dynrisk.io.storage import load
+from dynrisk.io.text import read_csv, write_csv
 
 Summaries = Mapping[str, pd.DataFrame]
 

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pandas as pd
 
-from dynrisk.storage import atomic
+from dynrisk.io.storage import atomic
+from dynrisk.io.text import write_csv
 from dynrisk.study import markup
 from dynrisk.study.items import Item
-from dynrisk.text import write_csv
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -7,9 +7,12 @@ from typing import Any
 
 _PACKAGE = Path(__file__).parents[1]
 
-ENGINE = ("errors.py", "runtime.py", "storage.py", "data", "kernels", "mixed", "joint")
+ENGINE = (
+    *("errors.py", "arguments.py", "runtime.py"),
+    *("kernels", "numerics", "io", "formulas", "cohort", "markers", "prediction", "joint"),
+)
 """What every fit of a joint model depends on."""
-SUMMARIES = ("text.py", "study/files.py")
+SUMMARIES = ("io/text.py", "study/files.py")
 """What writes and reads summaries."""
 PRESENTATION = (*SUMMARIES, "study/chapters.py", "study/items.py", "study/markup.py", "study/present.py")
 """What writes tables and figures."""
@@ -25,7 +28,7 @@ def code(*parts: str) -> list[str]:
 def _files(part: str) -> set[Path]:
     path = _PACKAGE / part
     own = {name: {_PACKAGE / "kernels" / file for file in files} for name, files in _OWN_KERNELS.items()}
-    return set(path.glob("*.py")).difference(*own.values()) | own.get(part, set()) if path.is_dir() else {path}
+    return set(path.rglob("*.py")).difference(*own.values()) | own.get(part, set()) if path.is_dir() else {path}
 
 
 def pick(settings: Mapping[str, Any], *keys: str) -> dict[str, Any]:

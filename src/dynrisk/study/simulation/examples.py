@@ -6,8 +6,8 @@ from typing import Any
 import pandas as pd
 
 from dynrisk.errors import InputError, warn
-from dynrisk.simulation.illustrations import association_curves, example_patient, trajectories
 from dynrisk.simulation.scenarios import Scenario
+from dynrisk.study.simulation.illustrations import association_curves, example_patient, trajectories
 
 
 def illustrate(

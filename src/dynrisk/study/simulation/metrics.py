@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from dynrisk.errors import first_few
-from dynrisk.simulation.estimators import METHODS
-from dynrisk.simulation.replicates import SCORES, UNIT, Results
 from dynrisk.simulation.scenarios import Scenario
+from dynrisk.study.simulation.estimators import METHODS
+from dynrisk.study.simulation.replicates import SCORES, UNIT, Results
 
 CELL = ["cause", "landmark", "horizon"]
 KEYS = ["scenario", "method", *CELL]

@@ -5,9 +5,9 @@ from typing import Any
 
 import pandas as pd
 
-from dynrisk.simulation.replicates import Results
 from dynrisk.simulation.scenarios import Scenario
 from dynrisk.study.simulation.metrics import BY_SUBJECT, CELL, Metrics
+from dynrisk.study.simulation.replicates import Results
 
 
 def _side_by_side(subjects: pd.DataFrame) -> pd.DataFrame:

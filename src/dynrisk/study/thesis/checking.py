@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from dynrisk.data.cohort import Cohort
+from dynrisk.cohort.cohort import Cohort
 from dynrisk.joint.posterior import Posterior
 from dynrisk.scoring.checks import baseline_hazard, fitted_incidence, marker_residuals
 from dynrisk.scoring.inference import hazard_ratios, likelihood_ratio_test, proportional_hazards_test

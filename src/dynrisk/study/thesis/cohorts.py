@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from dynrisk.data.cohort import Cohort
-from dynrisk.data.formulas import both_sides
-from dynrisk.data.histories import Inputs, Patients
+from dynrisk.cohort.cohort import Cohort
+from dynrisk.cohort.histories import Inputs, Patients
 from dynrisk.errors import InputError
+from dynrisk.formulas.design import both_sides
 
 EXAMPLE_VISITS = 10
 ILLUSTRATED_VISIT = 7  # as in the thesis's Table 6

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from dynrisk.data.cohort import Cohort
+from dynrisk.cohort.cohort import Cohort
 from dynrisk.joint.diagnostics import arviz
 from dynrisk.joint.posterior import Posterior
 from dynrisk.selection.average import ModelAverage

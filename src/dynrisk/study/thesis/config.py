@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
-from dynrisk.data.outcomes import by_cause
+from dynrisk.cohort.causes import by_cause
 from dynrisk.joint.model import JointModel
 from dynrisk.joint.priors import Priors
 from dynrisk.study.settings import Association, Name, Range, Settings

@@ -8,11 +8,11 @@ import pandas as pd
 from lifelines import CoxPHFitter, KaplanMeierFitter
 from lifelines.exceptions import ConvergenceError
 
-from dynrisk.data.cohort import Cohort
-from dynrisk.data.descriptions import trajectory_table
-from dynrisk.data.formulas import Design, both_sides, right_side
-from dynrisk.data.histories import Histories, Inputs
-from dynrisk.data.outcomes import by_cause
+from dynrisk.cohort.causes import by_cause
+from dynrisk.cohort.cohort import Cohort
+from dynrisk.cohort.descriptions import trajectory_table
+from dynrisk.cohort.histories import Histories, Inputs
+from dynrisk.formulas.design import Design, both_sides, right_side
 from dynrisk.study.thesis.cohorts import StudyCohort
 
 

@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dynrisk.data.histories import Histories, Patients
+from dynrisk.cohort.histories import Histories, Patients
 from dynrisk.joint.forecast import particles
 from dynrisk.joint.posterior import Posterior
 from dynrisk.joint.prediction import Mixture
-from dynrisk.mixed.summary import quasi_normals
-from dynrisk.scheduling.nested import nested_gain
+from dynrisk.numerics.rules import quasi_normals
 from dynrisk.scheduling.outlook import outlook
 from dynrisk.scheduling.plans import information_gain, plan_visits
 from dynrisk.scheduling.window import Window
 from dynrisk.selection.average import ModelAverage
 from dynrisk.selection.criteria import compare
 from dynrisk.study.thesis.cohorts import AVERAGE, EXAMPLE_VISITS, ILLUSTRATED_VISIT, StudyCohort
+from dynrisk.study.thesis.nested import nested_gain
 
 
 def follow_examples(

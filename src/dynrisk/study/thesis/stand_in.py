@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dynrisk.data.cohort import Cohort
+from dynrisk.cohort.cohort import Cohort
 from dynrisk.joint.model import JointModel
 from dynrisk.joint.truth import Truth
 from dynrisk.simulation.cohorts import simulate

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from dynrisk.data.cohort import Cohort
+from dynrisk.cohort.cohort import Cohort
+from dynrisk.io.storage import load
 from dynrisk.joint.prediction import JointPredictor
 from dynrisk.simulation.cohorts import simulate
-from dynrisk.storage import load
 from dynrisk.study.thesis.cohorts import load_cohort
 from dynrisk.study.thesis.stand_in import generating_model, irregular_visits
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dynrisk.data.cohort import Cohort
-from dynrisk.data.formulas import both_sides
+from dynrisk.cohort.cohort import Cohort
+from dynrisk.formulas.design import both_sides
 from dynrisk.joint.model import JointModel
 from dynrisk.landmark.model import NaiveLandmark, PseudoValueLandmark, TwoStageLandmark
 from dynrisk.scoring.cross_validation import cross_validate

@@ -1,0 +1,1 @@
+"""Visits, follow-up and histories."""

@@ -1,1 +1,0 @@
-"""Tables in, checked arrays out: cohorts, formulas and the rules for data."""

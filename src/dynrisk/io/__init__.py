@@ -1,0 +1,1 @@
+"""Bytes to tables, tables to text, and saved models."""

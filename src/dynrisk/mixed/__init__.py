@@ -1,1 +1,0 @@
-"""The linear mixed model, on which the joint and landmark models both stand."""

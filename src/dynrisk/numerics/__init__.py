@@ -1,0 +1,1 @@
+"""The optimiser, the sampler, splines and quadrature rules. Arrays only."""

@@ -1,0 +1,23 @@
+"""Points for integrals: Gauss-Legendre and quasi-random."""
+
+from functools import cache
+
+import numpy as np
+from scipy.special import ndtri
+
+
+@cache
+def legendre(n: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Gauss-Legendre nodes and weights on (0, 1), and the matrix from weighted values to integrals up to each node."""
+    x, w = np.polynomial.legendre.leggauss(n)
+    nodes, powers = (x + 1) / 2, np.arange(n)
+    integrals = nodes[:, None] ** (powers + 1) / (powers + 1)
+    return nodes, w / 2, np.ascontiguousarray(integrals @ np.linalg.inv(nodes[:, None] ** powers) / (w / 2))
+
+
+def quasi_normals(n: int, dimension: int, seed: int | np.random.Generator | None) -> np.ndarray:
+    """Standard normal points from a scrambled Sobol sequence: shape (n, dimension)."""
+    from scipy.stats import qmc
+
+    uniform = qmc.Sobol(dimension, rng=seed).random_base2(int(np.ceil(np.log2(n))))[:n]
+    return ndtri(uniform + 2.0**-31)  # the middle of Sobol's cell, which is never 0

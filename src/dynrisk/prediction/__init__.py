@@ -1,0 +1,1 @@
+"""What every fitted model and ensemble shares."""
