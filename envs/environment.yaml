@@ -41,6 +41,7 @@ dependencies:
       - jsonschema-specifications==2025.9.1
       - jupyter-core==5.9.1
       - kiwisolver==1.5.1
+      - lazy-loader==0.6
       - lifelines==0.30.3
       - llvmlite==0.50.0
       - markupsafe==3.0.4

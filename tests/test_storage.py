@@ -11,9 +11,8 @@ from joint import examples
 from saved.remake import FOLDER, KINDS, every_kind, predictions
 
 import dynrisk as dr
-from dynrisk.io.storage import FORMAT_VERSION
 
-FIT = FOLDER / f"format_{FORMAT_VERSION}" / "fit.dynrisk"
+FIT = FOLDER / "format_2" / "fit.dynrisk"
 
 
 @pytest.fixture(scope="module")
@@ -87,6 +86,7 @@ def test_a_failed_save_leaves_the_old_file(small_fit, tmp_path, monkeypatch):
 
 def test_a_damaged_file_is_an_error_or_the_same_model(tmp_path):
     whole, path, refused = FIT.read_bytes(), tmp_path / "model", 0
+    dr.load(FIT).save(tmp_path / "whole")
     flipped = [whole[:i] + bytes([whole[i] ^ 14]) + whole[i + 1 :] for i in range(0, len(whole), 7)]
     for content in [*flipped, *(whole[:i] for i in range(0, len(whole), 200))]:
         path.write_bytes(content)
@@ -95,7 +95,7 @@ def test_a_damaged_file_is_an_error_or_the_same_model(tmp_path):
         except dr.InputError:
             refused += 1
         else:
-            assert members(path) == members(FIT)
+            assert members(path) == members(tmp_path / "whole")
     assert refused > len(flipped) / 2
 
 
@@ -109,7 +109,7 @@ def test_a_damaged_shape_in_a_large_array_is_noticed(small_posteriors, tmp_path)
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        (f'"version": {FORMAT_VERSION}', '"version": 99', "Upgrade dynrisk"),
+        ('"version": 2', '"version": 99', "Upgrade dynrisk"),
         ('"class": "Fit"', '"class": "Path"', "damaged"),
         ('"time_nodes": ', '"time_nodes": 99999', "time_nodes"),
         (

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import dynrisk as dr
-from dynrisk.cohort.histories import Inputs
+from dynrisk.cohort.inputs import Inputs, Reading
 
 VISITS = pd.DataFrame(
     {"id": [1, 1, 2, 3], "date": ["2020-01-15", "2020-03-01", "2020-02-13", "2020-01-20"], "y": [1, 2, 3, 4]}
@@ -102,7 +102,7 @@ def test_refusals(change, options, message):
 
 
 def test_new_patients_come_with_dates_and_get_dates_back():
-    inputs, _ = Inputs.learn(learning := cohort(unit="years"), "y", [])
+    inputs, _ = Inputs.learn(learning := cohort(unit="years"), [Reading.of("y")], [])
     new = pd.DataFrame(
         {
             "id": "a",
@@ -129,7 +129,7 @@ def test_new_patients_come_with_dates_and_get_dates_back():
 
 
 def test_new_patients_may_need_their_own_order():
-    inputs, _ = Inputs.learn(cohort(), "y", [])
+    inputs, _ = Inputs.learn(cohort(), [Reading.of("y")], [])
     new = pd.DataFrame({"id": [9], "inclusion": "01/01/2024", "date": "01/02/2024", "y": 2})
     with pytest.raises(dr.InputError, match="date_order="):
         inputs.read(new)

@@ -11,7 +11,7 @@ import pytest
 from joint import examples
 
 import dynrisk as dr
-from dynrisk.cohort.histories import Inputs
+from dynrisk.cohort.inputs import Inputs, Reading
 from dynrisk.errors import warn
 from dynrisk.prediction.predictor import Estimate, Predictor
 
@@ -35,7 +35,7 @@ class LastValue(Predictor):
     """A risk that rises with the last value, or NaN. It refuses patients that it has learnt from."""
 
     def __init__(self, cohort):
-        self.inputs, self.seen = Inputs.learn(cohort, "y", [])[0], cohort.ids
+        self.inputs, self.seen = Inputs.learn(cohort, [Reading.of("y")], [])[0], cohort.ids
         self.inputs.ranges.clear()
         self.causes, self.follow_up = cohort.causes, cohort.follow_up
 
@@ -49,7 +49,7 @@ class LastValue(Predictor):
 def test_a_joint_model_is_fitted_again_without_each_fold():
     model = dr.JointModel("y ~ time", baseline_knots=[])
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("dynrisk.cohort.histories._FAR", np.inf)
+        patch.setattr("dynrisk.cohort.inputs._FAR", np.inf)
         found = dr.cross_validate({"joint": model}, COHORT, cores=2, **CELLS)
         alone = dr.cross_validate({"joint": model}, COHORT, cores=1, **CELLS)
         everyone = dr.cross_validate({"any": LastValue}, COHORT, landmarks=0, horizons=2, folds=3).risks["any"]

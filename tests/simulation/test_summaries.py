@@ -25,7 +25,7 @@ def test_tables_equal_a_calculation_through_the_public_interface():
         return model.predict(at_risk, 3, 1.5).query("cause == 'death'")[["risk", "lower", "upper"]].to_numpy().T
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("dynrisk.cohort.histories.warn", lambda *_: None)  # a small cohort has a narrow range
+        patch.setattr("dynrisk.cohort.inputs.warn", lambda *_: None)  # a small cohort has a narrow range
         risk, lower, upper = np.stack([predict(naive.fit(chosen.learning_cohort(r))) for r in (1, 2, 3)], axis=1)
     true = (
         chosen.truth.predict(at_risk, 3, [1.5, 3], None).query("cause == 'death' and horizon == 1.5")["risk"].to_numpy()

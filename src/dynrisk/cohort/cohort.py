@@ -12,6 +12,7 @@ from dynrisk.arguments import finite_number
 from dynrisk.cohort.causes import assign_causes
 from dynrisk.cohort.covariates import at_baseline, per_patient
 from dynrisk.cohort.dated import EVENT_TIME, STATUS, tables_from_dates
+from dynrisk.cohort.follow_up import FollowUp
 from dynrisk.cohort.laboratory import apply_detection_limits, find_analytes, limit_rules
 from dynrisk.cohort.layout import Layout, Note, warn_of_exclusions
 from dynrisk.cohort.patients import match, one_row_each, read_visits
@@ -196,6 +197,11 @@ class Cohort:
     def visits(self) -> pd.DataFrame:
         """The visits that were kept, by patient and time."""
         return self.rows.table[np.isfinite(self.rows.time)].reset_index(drop=True)
+
+    @property
+    def outcomes(self) -> FollowUp:
+        """When each patient was at risk, and how that ended."""
+        return FollowUp.exact(self.event_time, self.cause)
 
     @property
     def follow_up(self) -> float:

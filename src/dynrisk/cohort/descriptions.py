@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from dynrisk.cohort.cohort import Cohort
-from dynrisk.cohort.histories import Inputs
+from dynrisk.cohort.inputs import Inputs, Reading
 from dynrisk.numerics.splines import natural_splines
 
 _MOST_LINES = 500
@@ -15,7 +15,7 @@ def trajectory_table(cohort: Cohort, marker: str) -> pd.DataFrame:
 
     It holds no ids. Of more than 500 patients with one outcome, an evenly spaced 500 are listed.
     """
-    histories, parts = Inputs.learn(cohort, marker, ())[1], []
+    histories, parts = Inputs.learn(cohort, [Reading.of(marker)], ())[1], []
     for code, outcome in [*enumerate(cohort.causes, 1), (0, "censored")]:
         group = histories.take(cohort.cause == code)
         if not len(group.time):

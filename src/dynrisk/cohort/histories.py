@@ -1,62 +1,106 @@
-"""From a cohort or new patients to the arrays that models use."""
+"""What is known of patients, as arrays: their covariates, how those change, and their marker values."""
 
 import hashlib
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from dynrisk.cohort.cohort import Cohort
-from dynrisk.cohort.covariates import at_baseline, looks_categorical, per_patient, typed
-from dynrisk.cohort.dates import Calendar
-from dynrisk.cohort.layout import Layout, Note, warn_of_exclusions
-from dynrisk.cohort.patients import calendar_of, patient_rows, patient_table
-from dynrisk.cohort.visits import Rows, apply_visit_rules
-from dynrisk.errors import InputError, first_few, warn
-from dynrisk.formulas.design import Term
-from dynrisk.formulas.expressions import Memory, declared_categories, evaluate, variables
-from dynrisk.io.columns import column, find_column, is_among, numbers
-from dynrisk.io.reading import Table
+from dynrisk.cohort.time import at_or_before
+from dynrisk.numerics.ragged import rows_of
 
-Patients: TypeAlias = Table | Cohort
 
-_FAR = 0.2  # past the learning range by this share of its width: rare by chance, usual with another unit
+def _no_rows() -> np.ndarray:
+    return np.zeros(0, dtype=int)
+
+
+@dataclass(frozen=True)
+class Changes:
+    """From `time` on, `patient` has these values of the covariates that vary. Sorted by patient and time."""
+
+    patient: np.ndarray = field(default_factory=_no_rows)
+    time: np.ndarray = field(default_factory=_no_rows)
+    covariates: dict[str, Any] = field(default_factory=dict)
+
+    def rows(self, index: np.ndarray) -> "Changes":
+        """Some of the rows."""
+        return Changes(self.patient[index], self.time[index], {k: v[index] for k, v in self.covariates.items()})
 
 
 @dataclass(frozen=True)
 class Histories:
-    """Patients' covariates, and their marker values sorted by patient and time."""
+    """Patients' covariates, and a row for each measured value, sorted by patient, time and marker.
+
+    `covariates` hold until a patient's first row of `changes`. `marker` is each value's position among the model's
+    markers. `censoring` is -1 where the truth lies below `value`, 1 where it lies above, and 0 where it is exact.
+    Left out, both are 0.
+    """
 
     ids: np.ndarray
     covariates: dict[str, Any]
-    patient: np.ndarray
-    time: np.ndarray
-    value: np.ndarray
+    patient: np.ndarray = field(default_factory=_no_rows)
+    time: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    value: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    marker: np.ndarray = field(default_factory=_no_rows)
+    censoring: np.ndarray = field(default_factory=_no_rows)
+    changes: Changes = field(default_factory=Changes)
+
+    def __post_init__(self) -> None:
+        for name in "marker", "censoring":
+            if not len(getattr(self, name)):
+                object.__setattr__(self, name, np.zeros(len(self.patient), dtype=int))
 
     def __len__(self) -> int:
         return len(self.ids)
 
+    def rows(self, index: np.ndarray) -> "Histories":
+        """The same patients with some of the measured values."""
+        columns = ("patient", "time", "value", "marker", "censoring")
+        return replace(self, **{name: getattr(self, name)[index] for name in columns})
+
+    def of_marker(self, number: int) -> "Histories":
+        """The same patients with one marker's values."""
+        return self.rows(self.marker == number)
+
     def until(self, landmark: float | np.ndarray) -> "Histories":
-        """Only the visits at or before a landmark, which is one time or one per patient."""
-        keep = self.time <= np.broadcast_to(landmark, len(self))[self.patient]
-        return replace(self, patient=self.patient[keep], time=self.time[keep], value=self.value[keep])
+        """Only what was known at a landmark, which is one time or one per patient."""
+        end, changes = np.broadcast_to(landmark, len(self)), self.changes
+        known = self.rows(at_or_before(self.time, end[self.patient]))
+        return replace(known, changes=changes.rows(at_or_before(changes.time, end[changes.patient])))
 
     def take(self, index: np.ndarray) -> "Histories":
         """Some of the patients, by mask or by positions in any order."""
         index = np.arange(len(self))[index]
-        counts = self.n_visits
-        starts, counts = (np.cumsum(counts) - counts)[index], counts[index]
-        patient = np.repeat(np.arange(len(index)), counts)
-        rows = np.arange(len(patient)) + (starts - np.cumsum(counts) + counts)[patient]
-        covariates = {name: values[index] for name, values in self.covariates.items()}
-        return Histories(self.ids[index], covariates, patient, self.time[rows], self.value[rows])
+        rows, patient = rows_of(self.patient, len(self), index)
+        changed, whose = rows_of(self.changes.patient, len(self), index)
+        return replace(
+            self.rows(rows),
+            ids=self.ids[index],
+            covariates={name: values[index] for name, values in self.covariates.items()},
+            patient=patient,
+            changes=replace(self.changes.rows(changed), patient=whose),
+        )
+
+    def covariates_at(self, patient: np.ndarray, time: np.ndarray, just_before: bool = False) -> dict[str, Any]:
+        """Each covariate for patients (positions) at times. A change counts from its own time, unless `just_before`."""
+        result, changes = {name: values[patient] for name, values in self.covariates.items()}, self.changes
+        if not len(changes.time):
+            return result
+        # Complex numbers sort by their real part first, so one search finds the patient and the time.
+        keys, wanted = changes.patient + 1j * changes.time, patient + 1j * time
+        latest = np.searchsorted(keys, wanted, side="left" if just_before else "right") - 1
+        changed = (latest >= 0) & (changes.patient[latest] == patient)
+        for name, values in changes.covariates.items():
+            result[name][changed] = values[latest[changed]]
+        return result
 
     @property
     def n_visits(self) -> np.ndarray:
-        """Each patient's number of marker values."""
-        return np.bincount(self.patient, minlength=len(self))
+        """Each patient's number of visits. Several markers at one time are one visit; one marker twice is two."""
+        same_time = (np.diff(self.patient, prepend=-1) == 0) & (np.diff(self.time, prepend=np.nan) == 0)
+        joins = same_time & (np.diff(self.marker, prepend=0) != 0)
+        return np.bincount(self.patient[~joins], minlength=len(self))
 
     @property
     def last_visit(self) -> np.ndarray:
@@ -65,150 +109,18 @@ class Histories:
         np.fmax.at(result, self.patient, self.time)
         return result
 
+    def last_value(self, marker: int = 0) -> np.ndarray:
+        """A marker at each patient's last visit that measured it (the mean, if it did so twice), or NaN."""
+        own = self.of_marker(marker)
+        last = own.rows(own.time == own.last_visit[own.patient])
+        counts = np.bincount(last.patient, minlength=len(self))
+        return np.bincount(last.patient, last.value, len(self)) / np.where(counts > 0, counts, np.nan)
+
     def fingerprint(self, cohort: Cohort) -> str:
         """A digest that is equal only for the same marker values, times and outcomes."""
-        cause = cohort.cause_among(sorted(cohort.causes))
-        parts = np.concatenate([self.patient, self.time, self.value, cohort.event_time, cause])
+        outcomes = cohort.outcomes
+        parts = [self.patient, self.time, self.value, outcomes.stop, cohort.cause_among(sorted(cohort.causes))]
+        # What is all zero is left out, so that the digests in saved files of every format stay comparable.
+        parts += [p for p in (self.marker, self.censoring, outcomes.entry, outcomes.stop - outcomes.clear) if p.any()]
         # Single precision, because a logarithm's last digit depends on the processor.
-        return hashlib.sha256(parts.astype("<f4").tobytes()).hexdigest()
-
-
-@dataclass(frozen=True)
-class Inputs:
-    """What a model reads from a table, frozen at the fit.
-
-    `levels` has an entry for each covariate, None for a numeric one. `ranges` are the learning cohort's.
-    """
-
-    layout: Layout
-    marker: str
-    levels: dict[str, list[str] | None]
-    memory: Memory
-    ranges: dict[str, tuple[float, float]]
-
-    @classmethod
-    def numeric(cls, layout: Layout, marker: str, terms: Iterable[Term]) -> "Inputs":
-        """The inputs of some terms, with no cohort to learn from. Columns inside `C()` are categories."""
-        factors = [factor for term in terms for factor in term]
-        declared = {name for factor in factors for name in declared_categories(factor)}
-        names = [name for factor in factors for name in variables(factor) if name != layout.time]
-        return cls(layout, marker, {name: [] if name in declared else None for name in names}, {}, {})
-
-    @classmethod
-    def learn(cls, cohort: Cohort, marker: str, terms: Iterable[Term]) -> tuple["Inputs", Histories]:
-        """Find which covariates are categories, and read the cohort."""
-        if not isinstance(cohort, Cohort):
-            raise InputError(f"Expected a Cohort, not {type(cohort).__name__}. Build one with dynrisk.Cohort(...).")
-        inputs = cls.numeric(cohort.layout, marker, terms)
-        for name in inputs.levels:
-            if looks_categorical(inputs._covariate(name, cohort.rows, cohort.all_rows, cohort.subjects)):
-                inputs.levels[name] = []
-        histories = inputs.read(cohort)
-        if not len(histories.value):
-            raise InputError(f"The cohort has no value of the marker {marker!r}.")
-        for name, values, _ in inputs._quantities(histories):
-            inputs.ranges[name] = (float(values.min()), float(values.max()))
-        return inputs, histories
-
-    def table(self, patients: Table, decimal: str | None = None, date_order: str | None = None) -> pd.DataFrame:
-        """New patients' file as a table for `predict`, where it needs other settings than the cohort's."""
-        layout = self.layout
-        return patient_table(
-            patients,
-            replace(layout, decimal=decimal or layout.decimal, date_order=date_order or layout.date_order),
-        )
-
-    def calendar(self, patients: Patients) -> Calendar:
-        """For a model fitted on dates: `.times(date)` gives landmarks, and `.dates(ids, times)` goes back."""
-        if self.layout.unit is None:
-            raise InputError("The model was not fitted on dates: give times as numbers, or use Cohort.from_dates.")
-        if isinstance(patients, Cohort):
-            return calendar_of(patients.subjects, self.layout)
-        return calendar_of(self.table(patients), self.layout)
-
-    def read(self, patients: Patients, landmark: float = np.inf) -> Histories:
-        """Patients' histories up to the landmark.
-
-        Later rows are not looked at, save for the constant covariates of a patient who has no other row.
-        """
-        notes: list[Note] = []
-        if isinstance(patients, Cohort):
-            if len({patients.layout.unit, self.layout.unit} - {None}) > 1:
-                raise InputError(f"The cohort's time is in {patients.layout.unit}, the model's in {self.layout.unit}.")
-            rows, source, subjects = patients.rows, patients.all_rows, patients.subjects
-            warned_of = patients.warned_of
-        else:
-            source = patient_rows(patients, self.layout)
-            rows, notes = apply_visit_rules(source.take(~(source.time > landmark)), self.layout)
-            subjects, warned_of = pd.DataFrame(), set()
-        if (future := source.time > landmark).any():
-            seen = np.bincount(source.patient[~future], minlength=len(source.ids)) > 0
-            earliest = source.time[np.searchsorted(source.patient, source.patient)]
-            source = source.take(~future | ((source.time == earliest) & ~seen[source.patient]))
-            rows = rows.take(~(rows.time > landmark))
-        covariates = {
-            name: typed(self._covariate(name, rows, source, subjects), rows.ids, levels)
-            for name, levels in self.levels.items()
-        }
-        measured, value = self._marker(rows, subjects)
-        if self.marker not in warned_of:
-            warned_of.add(self.marker)
-            gaps = rows.whose[~measured & np.isfinite(rows.time)]
-            warn_of_exclusions([*notes, Note.of("excluded", f"visits with no value of {self.marker}", gaps)])
-        patient, time = rows.patient[measured], rows.time[measured]
-        order = np.lexsort((value, time, patient))
-        histories = Histories(rows.ids, covariates, patient[order], time[order], value[order])
-        self._warn_if_far(histories)
-        return histories
-
-    def _covariate(self, name: str, kept: Rows, source: Rows, subjects: pd.DataFrame) -> pd.Series:
-        varies = is_among(name, self.layout.baseline)
-        in_source = find_column(source.table, name) is not None
-        if find_column(subjects, name) is not None:
-            if in_source and not varies:
-                per_patient(source, name)
-            return column(subjects, name)
-        if varies:
-            return at_baseline(kept, source, name)
-        if not in_source and find_column(kept.table, name) is None:
-            raise InputError(
-                f"No column {name!r} in the data. They have: {first_few([*subjects.columns, *kept.table.columns], 25)}."
-            )
-        return per_patient(source if in_source else kept, name)
-
-    def _marker(self, rows: Rows, subjects: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-        """Which rows measure the marker, and its values there."""
-        expression = self.marker
-        if find_column(rows.table, variables(expression)[0]) is None and expression in rows.table.columns:
-            expression = f"`{expression}`"  # a simulated cohort holds the marker already transformed
-        data: dict[str, np.ndarray] = {}
-        for name in variables(expression):
-            if find_column(rows.table, name) is None and find_column(subjects, name) is not None and data:
-                data[name] = numbers(column(subjects, name), rows.ids)[rows.patient]
-            else:
-                data[name] = numbers(column(rows.table, name, "the visits"), rows.whose)
-        measured = np.asarray(~np.isnan(list(data.values())).any(axis=0))
-        if (untimed := measured & np.isnan(rows.time)).any():
-            raise InputError(
-                f"Column {self.layout.time!r} is missing at visits with a value of {self.marker!r} "
-                f"(patients {first_few(rows.whose[untimed])})."
-            )
-        value = evaluate(expression, {k: v[measured] for k, v in data.items()}, self.memory, rows.whose[measured])
-        if isinstance(value, pd.Categorical) or value.shape[1] != 1:
-            raise InputError(f"The marker {self.marker!r} must be one number at each visit.")
-        return measured, value[:, 0]
-
-    def _quantities(self, histories: Histories) -> list[tuple[str, np.ndarray, np.ndarray]]:
-        numeric = [name for name, levels in self.levels.items() if levels is None]
-        marker = (self.marker, histories.value, histories.ids[histories.patient])
-        return [*((name, histories.covariates[name], histories.ids) for name in numeric), marker]
-
-    def _warn_if_far(self, histories: Histories) -> None:
-        for name, values, ids in self._quantities(histories) if self.ranges else ():
-            low, high = self.ranges[name]
-            if (far := np.abs(values - np.clip(values, low, high)) > _FAR * (high - low)).any():
-                warn(
-                    f"{name} is {first_few(f'{v:.4g}' for v in values[far])} for patients "
-                    f"{first_few(ids[far])}, far outside the learning cohort's range of {low:.4g} to "
-                    f"{high:.4g}. Is it in another unit?"
-                )
+        return hashlib.sha256(np.concatenate(parts).astype("<f4").tobytes()).hexdigest()

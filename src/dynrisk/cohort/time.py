@@ -2,7 +2,9 @@
 
 import numpy as np
 
+_TOLERANCE = 2.0**-22  # relative: twice the spacing of single precision, which also covers sums such as 0.7 + 0.1
+
 
 def at_or_before(time: np.ndarray | float, end: np.ndarray | float) -> np.ndarray:
-    """time <= end, where either is a sum that may have been rounded, as 0.7 + 0.1 is."""
-    return np.asarray(time <= end * (1 + 1e-12))
+    """time <= end, where either may have been rounded."""
+    return np.asarray(time <= end + _TOLERANCE * np.abs(end))

@@ -16,16 +16,19 @@ from typing import Any
 import numpy as np
 
 from dynrisk.errors import InputError
+from dynrisk.io.migrations import migrated
+from dynrisk.io.migrations.saved import Saved, transformed
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MOST_BYTES = 2**30
 _METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 
 # The only classes that a file can name. Their names and fields are the format: changing one needs a new
-# FORMAT_VERSION and a migration: for a new field, its default.
+# FORMAT_VERSION and a step in `migrations`.
 _HOMES = {
     "Layout": "cohort.layout",
-    "Inputs": "cohort.histories",
+    "Inputs": "cohort.inputs",
+    "Reading": "cohort.inputs",
     "Design": "formulas.design",
     "Trajectory": "markers.trajectory",
     "MixedFit": "markers.mixed",
@@ -63,6 +66,8 @@ def atomic(path: str | os.PathLike[str]) -> Iterator[Path]:
 
 def _encode(value: Any, arrays: list[np.ndarray]) -> Any:
     if dataclasses.is_dataclass(value):
+        if type(value).__module__ != f"dynrisk.{_HOMES.get(type(value).__name__)}":
+            raise InputError(f"A {type(value).__name__} cannot be saved, since dynrisk.load could not open it.")
         fields = {f.name: _encode(getattr(value, f.name), arrays) for f in dataclasses.fields(value)}
         return {"class": type(value).__name__, "fields": fields}
     if isinstance(value, np.ndarray):
@@ -82,8 +87,7 @@ def _encode(value: Any, arrays: list[np.ndarray]) -> Any:
 def _decode(value: Any, archive: zipfile.ZipFile) -> Any:
     match value:
         case {"class": name, "fields": fields}:
-            kind = getattr(importlib.import_module(f"dynrisk.{_HOMES[name]}"), name)
-            return kind(**{key: _decode(item, archive) for key, item in fields.items()})
+            return Saved(name, {key: _decode(item, archive) for key, item in fields.items()})
         case {"array": number}:
             # Read whole, as zipfile checks a member's checksum only at its end.
             return np.lib.format.read_array(io.BytesIO(archive.read(f"{number}.npy")), allow_pickle=False)
@@ -96,6 +100,10 @@ def _decode(value: Any, archive: zipfile.ZipFile) -> Any:
         case list():
             return [_decode(item, archive) for item in value]
     return value
+
+
+def _built(saved: Saved) -> Any:
+    return getattr(importlib.import_module(f"dynrisk.{_HOMES[saved.kind]}"), saved.kind)(**saved.fields)
 
 
 def save(model: object, path: str | os.PathLike[str]) -> None:
@@ -120,9 +128,11 @@ def load(path: str | os.PathLike[str]) -> Any:
                 raise ValueError(f"it unpacks to more than {MOST_BYTES:,} bytes")
             document = json.loads(archive.read("model.json"))
             version = document["version"]
-            model = _decode(document["model"], archive) if version <= FORMAT_VERSION else None
-            if version <= FORMAT_VERSION and not hasattr(model, "predict"):
-                raise ValueError("it holds no fitted model")
+            model = None
+            if version <= FORMAT_VERSION:
+                model = transformed(migrated(_decode(document["model"], archive), version), _built)
+                if not hasattr(model, "save"):
+                    raise ValueError("it holds no fitted model")
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from None
     except (

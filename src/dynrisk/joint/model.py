@@ -9,7 +9,8 @@ import numpy as np
 from dynrisk.arguments import finite_number, finite_numbers
 from dynrisk.cohort.causes import by_cause, every_value
 from dynrisk.cohort.cohort import Cohort
-from dynrisk.cohort.histories import Histories, Inputs
+from dynrisk.cohort.histories import Histories
+from dynrisk.cohort.inputs import Inputs, Reading
 from dynrisk.cohort.layout import Layout
 from dynrisk.errors import InputError
 from dynrisk.formulas.design import Design, Term, both_sides, right_side
@@ -119,7 +120,7 @@ class JointModel:
         """
         from dynrisk.joint.truth import Truth
 
-        inputs = Inputs.numeric(Layout(id, time), both_sides(self.marker)[0], self.terms())
+        inputs = Inputs.numeric(Layout(id, time), [Reading.of(both_sides(self.marker)[0])], self.terms())
         nothing = np.zeros(0)
         histories = Histories(nothing, dict.fromkeys(inputs.levels, nothing), nothing.astype(int), nothing, nothing)
         end = finite_number(follow_up, "follow_up", positive=True)
@@ -134,7 +135,7 @@ class JointModel:
         return [*both_sides(self.marker)[1], *right_side(self.random), *hazards]
 
     def _learn(self, cohort: Cohort, default_knots: Callable[[Cohort], np.ndarray]) -> tuple[Structure, Histories]:
-        inputs, histories = Inputs.learn(cohort, both_sides(self.marker)[0], self.terms())
+        inputs, histories = Inputs.learn(cohort, [Reading.of(both_sides(self.marker)[0])], self.terms())
         unseen = [cause for k, cause in enumerate(cohort.causes, 1) if k not in cohort.cause]
         if unseen or not cohort.causes:
             raise InputError(

@@ -30,7 +30,7 @@ class Posterior(JointPredictor):
     rhat: np.ndarray
     evidence: Evidence
     fingerprint: str
-    quadrature_error: float = 0.0  # format 1 lacks it
+    quadrature_error: float
 
     @cached_property
     def problem(self) -> str:  # type: ignore[override]

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from dynrisk.arguments import check_interval, finite_number, finite_numbers, whole_number
-from dynrisk.cohort.histories import Histories, Inputs, Patients
+from dynrisk.cohort.histories import Histories
+from dynrisk.cohort.inputs import Inputs, Patients
 from dynrisk.errors import ConvergenceWarning, InputError, first_few, warn
 from dynrisk.joint import forecast
 from dynrisk.joint.structure import Structure

@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from dynrisk.arguments import whole_number
-from dynrisk.cohort.histories import Histories, Inputs
+from dynrisk.cohort.histories import Histories
+from dynrisk.cohort.inputs import Inputs
 from dynrisk.formulas.design import Design, require_independent
 from dynrisk.formulas.expressions import Memory, evaluate
 from dynrisk.kernels.batch import Batch

@@ -14,14 +14,6 @@ from dynrisk.markers.mixed import MixedFit
 LAST_VALUE = "last value"
 
 
-def last_values(histories: Histories) -> np.ndarray:
-    """The marker at each patient's last visit (the mean, if it was measured twice then), or NaN."""
-    last = histories.time == histories.last_visit[histories.patient]
-    patient, n = histories.patient[last], len(histories)
-    counts = np.bincount(patient, minlength=n)
-    return np.bincount(patient, histories.value[last], n) / np.where(counts > 0, counts, np.nan)
-
-
 @dataclass(frozen=True)
 class Features:
     """The columns at one landmark: those of each design, then the marker's `terms`.
@@ -47,7 +39,7 @@ class Features:
     def columns(self, histories: Histories) -> np.ndarray:
         """Shape (patients, columns), at the mixed model's estimate."""
         if self.mixed is None:
-            return np.column_stack([self.covariates(histories), last_values(histories)])
+            return np.column_stack([self.covariates(histories), histories.last_value()])
         return self.redraw(histories)(self.mixed.theta[None])[0].T
 
     def redraw(self, histories: Histories) -> Callable[[np.ndarray], np.ndarray]:

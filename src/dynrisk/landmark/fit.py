@@ -8,7 +8,8 @@ import pandas as pd
 from scipy.special import ndtr, ndtri
 
 from dynrisk.arguments import check_interval, finite_number, finite_numbers
-from dynrisk.cohort.histories import Histories, Inputs, Patients
+from dynrisk.cohort.histories import Histories
+from dynrisk.cohort.inputs import Inputs, Patients
 from dynrisk.cohort.time import at_or_before
 from dynrisk.errors import ConvergenceWarning, InputError, first_few, warn
 from dynrisk.landmark.cells import Cell, CoxCell

@@ -9,7 +9,8 @@ import numpy as np
 from dynrisk.arguments import finite_numbers, whole_number
 from dynrisk.cohort.causes import by_cause, every_value
 from dynrisk.cohort.cohort import Cohort
-from dynrisk.cohort.histories import Histories, Inputs
+from dynrisk.cohort.histories import Histories
+from dynrisk.cohort.inputs import Inputs, Reading
 from dynrisk.cohort.time import at_or_before
 from dynrisk.errors import InputError, first_few, warn
 from dynrisk.formulas.design import Design, Term, both_sides, right_side
@@ -75,7 +76,8 @@ class LandmarkModel:
 
     def first_stage(self, cohort: Cohort) -> FirstStage:
         """Take those at risk at each landmark and summarise their marker. Both two-stage models can share it."""
-        inputs, everyone = Inputs.learn(cohort, *self._reads())
+        marker, read = self._reads()
+        inputs, everyone = Inputs.learn(cohort, [Reading.of(marker)], read)
         landmarks, horizons = (tuple(np.ravel(times).tolist()) for times in (self.landmarks, self.horizons))
         formulas, terms = by_cause(self.hazard, cohort.causes, "hazard"), self._marker_terms(cohort.causes)
         order = np.argsort(cohort.event_time, kind="stable")

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from dynrisk.cohort.cohort import Cohort
-from dynrisk.cohort.histories import Histories, Inputs
+from dynrisk.cohort.histories import Histories
+from dynrisk.cohort.inputs import Inputs, Reading
 from dynrisk.errors import ConvergenceWarning, InputError, warn
 from dynrisk.formulas.design import both_sides, right_side
 from dynrisk.kernels.batch import Batch
@@ -49,7 +50,7 @@ class MixedModel:
     def fit(self, cohort: Cohort, reml: bool = True) -> MixedFit:
         """Restricted maximum likelihood, or with `reml=False` maximum likelihood."""
         (marker, fixed), random = both_sides(self.marker), right_side(self.random)
-        _, histories = Inputs.learn(cohort, marker, fixed + random)
+        _, histories = Inputs.learn(cohort, [Reading.of(marker)], fixed + random)
         fit = fit_mixed(
             Trajectory.learn(fixed, random, histories, cohort.layout.time, cohort.follow_up), histories, reml
         )

@@ -8,7 +8,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from dynrisk.arguments import finite_number
-from dynrisk.cohort.histories import Histories, Patients
+from dynrisk.cohort.histories import Histories
+from dynrisk.cohort.inputs import Patients
 from dynrisk.errors import InputError
 from dynrisk.joint.prediction import Mixture
 from dynrisk.plots.style import COLOURS, GREY, panels, plain, series, shared_legend, styled, wrapped

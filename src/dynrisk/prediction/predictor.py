@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from dynrisk.arguments import check_interval, finite_number, finite_numbers
-from dynrisk.cohort.histories import Histories, Inputs, Patients
+from dynrisk.cohort.histories import Histories
+from dynrisk.cohort.inputs import Inputs, Patients
 from dynrisk.cohort.time import at_or_before
 from dynrisk.errors import warn
 from dynrisk.io import storage

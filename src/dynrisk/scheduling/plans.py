@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from dynrisk.arguments import finite_number, finite_numbers, whole_number
-from dynrisk.cohort.histories import Histories, Patients
+from dynrisk.cohort.histories import Histories
+from dynrisk.cohort.inputs import Patients
 from dynrisk.errors import InputError
 from dynrisk.joint.prediction import Mixture, fixed_seed
 from dynrisk.scheduling.information import MOST_VISITS, Budget, Gains

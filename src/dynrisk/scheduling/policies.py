@@ -32,7 +32,7 @@ class Clinic:
     @property
     def last_value(self) -> np.ndarray:
         """Each patient's latest marker value."""
-        return self.histories.value[self.histories.n_visits.cumsum() - 1]
+        return self.histories.last_value()
 
 
 Policy = Callable[[Clinic], np.ndarray | float]

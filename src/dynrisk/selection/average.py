@@ -9,7 +9,8 @@ import pandas as pd
 from scipy.special import logsumexp, softmax
 
 from dynrisk.arguments import finite_number
-from dynrisk.cohort.histories import Histories, Inputs, Patients
+from dynrisk.cohort.histories import Histories
+from dynrisk.cohort.inputs import Inputs, Patients
 from dynrisk.errors import InputError
 from dynrisk.joint.forecast import log_likelihoods
 from dynrisk.joint.posterior import Posterior

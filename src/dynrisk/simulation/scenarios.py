@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from dynrisk.cohort.cohort import Cohort
-from dynrisk.cohort.histories import Inputs
+from dynrisk.cohort.inputs import Inputs, Reading
 from dynrisk.errors import InputError
 from dynrisk.formulas.design import both_sides
 from dynrisk.joint.model import JointModel
@@ -86,7 +86,7 @@ class Scenario:
         marker = both_sides(model.marker)[0]
         if marker != known.marker:
             raise InputError(f"{self.name} generates the marker {known.marker!r}, but fits {marker!r}.")
-        if extra := set(Inputs.numeric(known.layout, marker, model.terms()).levels) - set(known.levels):
+        if extra := set(Inputs.numeric(known.layout, [Reading.of(marker)], model.terms()).levels) - set(known.levels):
             raise InputError(f"{self.name} fits {sorted(extra)}: add them to its generating model, with 0 if idle.")
         if missing := set(known.levels) - set(self.protocol.covariates):
             raise InputError(f"{self.name} uses {sorted(missing)}, which are not among the covariates.")

@@ -130,4 +130,5 @@ class ScheduleTrial:
 def _with_visits(histories: Histories, patient: np.ndarray, time: np.ndarray, value: np.ndarray) -> Histories:
     places = np.searchsorted(histories.patient, patient, side="right")
     pairs = (histories.patient, patient), (histories.time, time), (histories.value, value)
-    return Histories(histories.ids, histories.covariates, *(np.insert(old, places, new) for old, new in pairs))
+    patient, time, value = (np.insert(old, places, new) for old, new in pairs)
+    return Histories(histories.ids, histories.covariates, patient, time, value)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from dynrisk.cohort.cohort import Cohort
-from dynrisk.cohort.histories import Inputs, Patients
+from dynrisk.cohort.inputs import Inputs, Patients, Reading
 from dynrisk.errors import InputError
 from dynrisk.formulas.design import both_sides
 
@@ -52,7 +52,7 @@ def choose_examples(cohort: Cohort, marker: str) -> np.ndarray:
 
     Where few have ten, the number is what a tenth of the patients reach. Outcomes play no part.
     """
-    histories = Inputs.learn(cohort, marker, ())[1]
+    histories = Inputs.learn(cohort, [Reading.of(marker)], ())[1]
     enough = int(min(EXAMPLE_VISITS, np.quantile(histories.n_visits, 0.9, method="lower")))
     first = pd.Series(histories.value, histories.patient).groupby(level=0).head(enough)
     spread = first.groupby(level=0).std().reindex(np.flatnonzero(histories.n_visits >= enough)).dropna()

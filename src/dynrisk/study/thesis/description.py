@@ -11,7 +11,8 @@ from lifelines.exceptions import ConvergenceError
 from dynrisk.cohort.causes import by_cause
 from dynrisk.cohort.cohort import Cohort
 from dynrisk.cohort.descriptions import trajectory_table
-from dynrisk.cohort.histories import Histories, Inputs
+from dynrisk.cohort.histories import Histories
+from dynrisk.cohort.inputs import Inputs, Reading
 from dynrisk.formulas.design import Design, both_sides, right_side
 from dynrisk.study.thesis.cohorts import StudyCohort
 
@@ -20,7 +21,9 @@ def describe(study: StudyCohort, hazard: str | Mapping[str, str]) -> dict[str, p
     """The reading report, counts, baseline Cox models, trajectories, and a synthetic cohort's generating values."""
     cohort, marker = study.whole, both_sides(study.source["marker"])[0]
     formulas = by_cause(hazard, cohort.causes, "hazard")
-    histories = Inputs.learn(cohort, marker, [term for formula in formulas for term in right_side(formula)])[1]
+    histories = Inputs.learn(
+        cohort, [Reading.of(marker)], [term for formula in formulas for term in right_side(formula)]
+    )[1]
     generating = pd.DataFrame(columns=["part", "cause", "term", "estimate"])
     if "stand_in" in study.source:
         from dynrisk.study.thesis.stand_in import generating_model

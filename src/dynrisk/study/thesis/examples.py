@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dynrisk.cohort.histories import Histories, Patients
+from dynrisk.cohort.histories import Histories
+from dynrisk.cohort.inputs import Patients
 from dynrisk.joint.forecast import particles
 from dynrisk.joint.posterior import Posterior
 from dynrisk.joint.prediction import Mixture

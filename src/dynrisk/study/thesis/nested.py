@@ -9,7 +9,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from dynrisk.cohort.histories import Histories, Patients
+from dynrisk.cohort.histories import Histories
+from dynrisk.cohort.inputs import Patients
 from dynrisk.joint.prediction import JointPredictor
 
 _CELLS = 100  # before the landmark and after it; the hazard is constant within each

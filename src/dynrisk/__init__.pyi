@@ -1,0 +1,30 @@
+from . import plots as plots
+from .cohort.cohort import Cohort as Cohort
+from .errors import ConvergenceWarning as ConvergenceWarning
+from .errors import DataWarning as DataWarning
+from .errors import InputError as InputError
+from .io.reading import read_table as read_table
+from .io.storage import load as load
+from .joint.model import JointModel as JointModel
+from .joint.priors import Priors as Priors
+from .landmark.model import NaiveLandmark as NaiveLandmark
+from .landmark.model import PseudoValueLandmark as PseudoValueLandmark
+from .landmark.model import TwoStageLandmark as TwoStageLandmark
+from .markers.mixed import MixedModel as MixedModel
+from .scheduling import policies as policies
+from .scheduling.plans import information_gain as information_gain
+from .scheduling.plans import plan_visits as plan_visits
+from .scoring.checks import baseline_hazard as baseline_hazard
+from .scoring.checks import fitted_incidence as fitted_incidence
+from .scoring.checks import marker_residuals as marker_residuals
+from .scoring.cross_validation import cross_validate as cross_validate
+from .scoring.inference import hazard_ratios as hazard_ratios
+from .scoring.inference import likelihood_ratio_test as likelihood_ratio_test
+from .scoring.inference import proportional_hazards_test as proportional_hazards_test
+from .scoring.scores import score as score
+from .selection.average import ModelAverage as ModelAverage
+from .selection.criteria import compare as compare
+from .simulation.cohorts import simulate as simulate
+from .simulation.trial import ScheduleTrial as ScheduleTrial
+
+__version__: str
