@@ -1,8 +1,12 @@
-"""Cohorts and posteriors that several folders share, each made once."""
+"""Cohorts, posteriors and the browser that several folders share."""
+
+import shutil
+from urllib.parse import urlsplit
 
 import pytest
 from hypothesis import settings
 from joint import examples, references
+from playwright.sync_api import sync_playwright
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=25)
 settings.load_profile("seeded")
@@ -26,3 +30,39 @@ def small_posteriors(small_cohort):
 @pytest.fixture(scope="session")
 def pbc_posterior():
     return references.pbc_posterior("value+slope")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Headless Chromium. Playwright holds the thread's event loop, so it lasts no longer than one module."""
+    program = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    if program is None:
+        pytest.skip("Chromium is not on the PATH.")
+    with sync_playwright() as playwright:
+        chromium = playwright.chromium.launch(executable_path=program, args=["--disable-gpu", "--disable-quic"])
+        yield chromium
+        chromium.close()
+
+
+@pytest.fixture
+def open_page(browser):
+    """`open_page(url, width)` opens a page as a new user. A script's error or a request to another host fails."""
+    users, faults = [], []
+
+    def open_page(url, width=1280):
+        def refuse(route):
+            faults.append(f"request to {route.request.url}")
+            route.abort()
+
+        user = browser.new_context(viewport={"width": width, "height": 900})
+        users.append(user)
+        user.route(lambda address: urlsplit(address).netloc not in ("", urlsplit(url).netloc), refuse)
+        page = user.new_page()
+        page.on("pageerror", lambda error: faults.append(str(error)))
+        page.goto(url)
+        return page
+
+    yield open_page
+    for user in users:
+        user.close()
+    assert not faults
