@@ -3,5 +3,16 @@
 from dynrisk.plots.checks import baseline_hazard, calibration, incidence, residuals, scores
 from dynrisk.plots.cohort import trajectories
 from dynrisk.plots.patient import plan, prediction
+from dynrisk.plots.style import set_labels
 
-__all__ = ["baseline_hazard", "calibration", "incidence", "plan", "prediction", "residuals", "scores", "trajectories"]
+__all__ = [
+    "baseline_hazard",
+    "calibration",
+    "incidence",
+    "plan",
+    "prediction",
+    "residuals",
+    "scores",
+    "set_labels",
+    "trajectories",
+]

@@ -13,13 +13,17 @@ FORMATS = {"table": ("csv", "md", "tex"), "figure": ("png", "pdf")}
 
 @dataclass(frozen=True)
 class Item:
-    """One table or figure. `number` is its place in the thesis or the slides, if it has one."""
+    """One table or figure. `number` is its place in the thesis or the slides, if it has one.
+
+    A `detail` starts folded in the report, as every long table does.
+    """
 
     name: str
     kind: Literal["table", "figure"]
     title: str
     caption: str
     number: str = ""
+    detail: bool = False
 
     def path(self, suffix: str) -> str:
         """Relative to the stage's folder."""

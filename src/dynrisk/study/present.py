@@ -22,20 +22,22 @@ _WORDS = {"two_stage": "two-stage", "pseudo_value": "pseudo-value", "stand_in": 
 class Table(NamedTuple):
     """`values` goes to CSV at full precision. `shown`, if given, is the same table as readers see it.
 
-    `fits` says how many fits failed, for the head of the report.
+    `fits` says how many fits failed. A `headline` is a finding for the report's first screen, in a newcomer's words.
     """
 
     values: pd.DataFrame
     finding: str
     shown: pd.DataFrame | None = None
     fits: str = ""
+    headline: str = ""
 
 
 class Drawn(NamedTuple):
-    """A figure, and what it shows in one line."""
+    """A figure, what it shows in one line, and perhaps a `headline`, as for a table."""
 
     figure: "Figure"
     finding: str
+    headline: str = ""
 
 
 def words(name: str) -> str:
@@ -75,7 +77,7 @@ def write_items(made: Mapping[str, Table | Drawn], items: Iterable[Item], folder
     """Write each of `made`. `source` names its data, real or synthetic, and goes into every caption and figure."""
     for item in (item for item in items if item.name in made):
         thing, title = made[item.name], f"{item.title}: {source}"
-        note = {**asdict(item), "title": title, "finding": thing.finding}
+        note = {**asdict(item), "title": title, "finding": thing.finding, "headline": thing.headline}
         Path(folder, item.paths[0]).parent.mkdir(parents=True, exist_ok=True)
         if isinstance(thing, Table):
             cells = (thing.values if thing.shown is None else thing.shown).astype(object).map(number)
