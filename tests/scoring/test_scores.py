@@ -57,7 +57,7 @@ def test_observed_risks_are_aalen_johansen_estimates():
     at_risk = PATIENTS.query("tied > 1")
     ratio = found.metrics.set_index("metric").loc["observed_over_expected"]
     assert ratio["estimate"] == pytest.approx(aalen_johansen(at_risk, 4) / at_risk["good"].mean())
-    outcomes = at_risk.query("tied <= 4")["status"].value_counts()
+    outcomes = at_risk.query("tied < 4 or (tied == 4 and status > 0)")["status"].value_counts()
     assert ratio[["n_censored", "n_cases", "n_competing"]].tolist() == outcomes.sort_index().tolist()
     groups = np.split(at_risk.sort_values("good").index.to_numpy(), found.calibration["n"].cumsum()[:-1])
     for group, point in zip(groups, found.calibration.itertuples(), strict=True):
@@ -113,7 +113,7 @@ def test_one_models_failed_cell_leaves_the_others():
 
 @pytest.mark.parametrize(
     ("landmark", "horizon", "note"),
-    [(99, 1, "nobody is at risk"), (1, 99, "nobody is followed past the horizon"), (1, 0.1, "no cases")],
+    [(99, 1, "nobody is at risk"), (1, 99, "nobody is followed to the horizon"), (1, 0.1, "no cases")],
 )
 def test_cells_that_cannot_be_scored_say_why(landmark, horizon, note):
     patients = PATIENTS.assign(status=PATIENTS["status"].where(PATIENTS["tied"] < 8, 0))
@@ -136,3 +136,18 @@ def test_cells_that_cannot_be_scored_say_why(landmark, horizon, note):
 def test_refusals(table, message):
     with pytest.raises(dr.InputError, match=message):
         dr.score({"model": table}, cohort())
+
+
+@pytest.mark.parametrize("precision", [np.float64, np.float32])
+@pytest.mark.parametrize("unit", [1, 7, 30.4375, 365.25, 1 / 24])
+def test_a_ward_followed_to_day_28_is_scored_alike_in_any_unit(unit, precision):
+    rng = np.random.default_rng(3)
+    risk, day = rng.random(600), np.ceil(rng.exponential(40, 600))
+    ward = pd.DataFrame({"id": range(600), "time": 0, "status": 1 * (day <= 28)})
+    ward["event_time"] = (np.minimum(day, 28) / unit).astype(precision)
+    for landmark, horizon in [(2, 7), (3, 11), (7, 21), (9, 19), (13, 15)]:
+        table = ward[["id"]].assign(cause=1, landmark=landmark / unit, horizon=horizon / unit, risk=risk)
+        brier = dr.score({"any": table}, dr.Cohort(ward)).metrics.set_index("metric").loc["brier"]
+        case = (day <= landmark + horizon)[day > landmark]
+        assert (brier.n_at_risk, brier.n_cases, brier.n_censored) == (len(case), case.sum(), 0)
+        assert brier.estimate == pytest.approx(np.mean((case - risk[day > landmark]) ** 2))

@@ -1,8 +1,9 @@
 """Figures. Each function returns a matplotlib `Figure`; save it with `.savefig(path)`."""
 
-from dynrisk.plots.checks import baseline_hazard, calibration, incidence, residuals, scores
+from dynrisk.plots.checks import baseline_hazard, incidence, residuals
 from dynrisk.plots.cohort import trajectories
 from dynrisk.plots.patient import plan, prediction
+from dynrisk.plots.scores import calibration, scores
 from dynrisk.plots.style import set_labels
 
 __all__ = [

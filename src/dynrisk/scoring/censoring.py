@@ -2,18 +2,20 @@
 
 import numpy as np
 
+from dynrisk.cohort.time import at_or_before
+
 
 class WindowOutcomes:
     """What became of a risk set by the time `end`.
 
     With G the Kaplan-Meier estimate of remaining uncensored, a patient with an event at T <= end weighs
-    1 / G(T-), one followed past `end` weighs 1 / G(end), and one censored by then weighs 0. At a tie, events
-    come before censorings. `cause` is 0 for censoring.
+    1 / G(T-), one event-free at `end` weighs 1 / G(end-), and one censored before then weighs 0. At a tie, events
+    come before censorings, so a patient censored at `end` is known to be event-free. `cause` is 0 for censoring.
     """
 
     def __init__(self, time: np.ndarray, cause: np.ndarray, end: float) -> None:
-        self.cause = np.where(time <= end, cause, 0)
-        self.censored = (time <= end) & (cause == 0)
+        self.cause = np.where(at_or_before(time, end), cause, 0)
+        self.censored = ~at_or_before(end, time) & (cause == 0)
         jumps, dropouts = np.unique(time[self.censored], return_counts=True)
         # How many of the censoring times each patient outlasted, and how many each reached.
         self._outlasted, self._reached = (np.searchsorted(jumps, time, side) for side in ("left", "right"))

@@ -111,7 +111,7 @@ def cross_validate(
             if not getattr(fitted, "converged", True):
                 run.status = "not converged"
             for landmark in starts.tolist():
-                if (held_out := (fold == run.fold) & (cohort.event_time > landmark)).any():
+                if (held_out := (fold == run.fold) & cohort.outcomes.at_risk(landmark)).any():
                     with run.surviving():
                         risks = fitted.predict(cohort.subset(held_out), landmark, windows, interval=None)
                         run.tables.append(risks.assign(fold=run.fold))
@@ -206,7 +206,7 @@ def _failures(
     """The cells in which a model lacks a risk other than that of a patient with no visit yet."""
     unseen = table[table["n_visits"] == 0]
     for cell, risk in risks.items():
-        lacking = np.isnan(risk) & (cohort.event_time > cell.landmark)
+        lacking = np.isnan(risk) & cohort.outcomes.at_risk(cell.landmark)
         lacking[locate(unseen["id"][unseen["landmark"] == cell.landmark], cohort.ids)] = False
         if lacking.any():
             yield cell, f"no risks in fold {first_few(np.unique(fold[lacking]))}"

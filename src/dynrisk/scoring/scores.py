@@ -114,7 +114,7 @@ def score_cells(
 def _score_cell(
     risks: dict[str, np.ndarray], failed: dict[str, str], cell: Cell, cohort: Cohort, z: float, groups: int
 ) -> tuple[list[tuple], list[tuple], list[tuple]]:
-    at_risk, end = cohort.event_time > cell.landmark, cell.landmark + cell.horizon
+    at_risk, end = cohort.outcomes.at_risk(cell.landmark), cell.landmark + cell.horizon
     missing = {name: at_risk & np.isnan(risk) for name, risk in risks.items()}
     failed = {name: "no risks" for name in risks if (missing[name] == at_risk).all()} | failed
     limiting = [name for name in risks if name not in failed and missing[name].any()]
@@ -157,7 +157,7 @@ def _note(window: WindowOutcomes, case: np.ndarray, n_at_risk: int, limiting: li
             f"{n_at_risk - len(case)} of {n_at_risk} at risk have no risk from {' or '.join(map(str, limiting))}"
         )
     if not window.observable:
-        notes.append("nobody is followed past the horizon")
+        notes.append("nobody is followed to the horizon")
     elif not case.any() or (case | window.censored).all():
         notes.append("no controls" if case.any() else "no cases")
     return "; ".join(notes)
