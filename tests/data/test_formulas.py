@@ -1,5 +1,7 @@
 """Formulas give formulaic's and R's columns, and no text can make them run code or hang."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,7 +11,7 @@ from hypothesis import strategies as st
 from joint.references import FOLDER
 
 import dynrisk as dr
-from dynrisk.formulas.design import Design, multiply, right_side
+from dynrisk.formulas.design import Design, both_sides, multiply, random_terms, right_side
 
 RNG = np.random.default_rng(1)
 TABLE = pd.DataFrame(
@@ -52,7 +54,7 @@ def columns(formula, learning=TABLE, new=None):
             "0 + g:h",
         ),
         *("x:g", "g / x", "g + g:h", "time:g + time:h", "`my age` * h", "log(x) + np.sqrt(z)", "I(x ** 2) + {x / z}"),
-        *("center(x) * scale(z)", "poly(time, 3) * h", "bs(time, df=5):x", "I((1 + time) ** -1.2 - 1)"),
+        *("center(x) * scale(z)", "poly(time, 3) * h", "I((1 + time) ** -1.2 - 1)"),
     ],
 )
 def test_columns_equal_formulaics_on_new_rows(formula):
@@ -60,6 +62,74 @@ def test_columns_equal_formulaics_on_new_rows(formula):
     ours, theirs = columns(f"~ {formula}", new=new), model_matrix(formula, TABLE).model_spec.get_model_matrix(new)
     assert sorted(ours.columns) == sorted(theirs.columns)
     np.testing.assert_allclose(ours[theirs.columns], theirs, atol=1e-12)  # rounding
+
+
+@pytest.mark.parametrize(("formula", "names"), pd.read_csv(FOLDER / "contrasts.csv").to_numpy().tolist())
+def test_categories_get_rs_columns(formula, names):
+    table = TABLE.assign(a=pd.Categorical(np.resize(["p", "q", "r"], len(TABLE))))
+    ours = [re.sub(r"\[(T\.)?|\]", "", name) for name in columns(formula, table)]
+    assert sorted(sorted(name.split(":")) for name in ours) == sorted(sorted(n.split(":")) for n in names.split())
+
+
+@pytest.mark.parametrize(
+    "levels", [["female", "Male"], ["a", "B", "c"], ["Ärzte", "Bauern"], ["<65", ">75", "65-75"], [2, 10]]
+)
+def test_levels_are_in_dictionary_order(levels):
+    found = columns("~ 0 + C(g)", pd.DataFrame({"g": levels[::-1]}))
+    assert list(found) == [f"C(g)[{level}]" for level in levels]
+
+
+def test_a_categorical_keeps_its_own_reference():
+    table = pd.DataFrame({"g": pd.Categorical(["a", "Z"], categories=["Z", "a"])})
+    assert list(columns("~ C(g)", table)) == ["Intercept", "C(g)[T.a]"]
+
+
+@pytest.mark.parametrize("other", ["my age now", "my_age", "age", "a|b", "it's", "\u00b5mol", "class", "(x) + 1"])
+def test_two_backticked_names_in_one_term(other):
+    found = columns(f"~ 0 + I(`my age` * `{other}`) + `{other}`:`my age`", TABLE.assign(**{other: TABLE.z}))
+    np.testing.assert_allclose(found.T, [TABLE["my age"] * TABLE.z] * 2)
+    assert found.columns[1] == f"{other}:my age"
+
+
+@pytest.mark.parametrize(
+    ("grouped", "plain"),
+    [
+        ("~ time | id", "~ time"),
+        ("~1|ID", "~ 1"),
+        ("~ (time | id)", "~ time"),
+        ("(1 + time | id)", "~ time"),
+        ("~ 0 + ns(time, df=2) | `id`", "~ 0 + ns(time, df=2)"),
+        ("~ (time + `a|b`) | id", "~ time + `a|b`"),
+    ],
+)
+def test_random_effects_may_name_the_patient(grouped, plain):
+    assert random_terms(grouped, "id") == random_terms(plain, "id") == right_side(plain)
+
+
+@pytest.mark.parametrize(
+    "formula", ["~ time | centre", "~ 1 | centre/id", "~ time || id", "~ (1 | id) + (0 + time | id)", "~ x + (1 | id)"]
+)
+def test_no_other_grouping_passes_for_the_patient(formula):
+    with pytest.raises(dr.InputError, match="patient"):
+        random_terms(formula, "id")
+
+
+def test_a_bar_outside_the_random_effects_is_refused():
+    for read, formula in (both_sides, "y ~ time | id"), (both_sides, "y ~ time + (1 | id)"), (right_side, "~ x | id"):
+        with pytest.raises(dr.InputError, match="random="):
+            read(formula)
+
+
+@pytest.mark.parametrize("spline", ["ns(x, df=2)", "bs(x)"])
+def test_a_spline_keeps_no_extreme_of_fewer_than_ten_patients(spline):
+    def bounds(x, ids):
+        return np.array(Design.learn(right_side(f"~ {spline}"), {"x": x}, "time", ids).memory[spline])[[0, -1]]
+
+    x, ids = np.repeat(TABLE.x.to_numpy(), 12), np.repeat(np.arange(60), 12)
+    margins = (bounds(x, ids) - [x.min(), x.max()]) * [-1, 1]
+    assert (margins > 0).all() and (margins < x.std() / 100).all()
+    np.testing.assert_allclose(bounds(x * 365.25, ids), bounds(x, ids) * 365.25)
+    assert bounds(x, np.arange(len(x))).tolist() == [x.min(), x.max()]
 
 
 def test_declared_categories_and_comparisons():
@@ -71,6 +141,8 @@ def test_declared_categories_and_comparisons():
 def test_bases_equal_rs_inside_and_outside_their_bounds(term):
     learning = pd.DataFrame({"x": [0, 0.1, 0.4, 0.4, 1, 1.7, 2.2, 3, 4.5, 5, 7.3, 9]})
     known = SPLINES[SPLINES.term == term].pivot(index="x", columns="column", values="value")
+    if "bounds" not in term and "poly" not in term:
+        term = f"{term[:-1]}, bounds=[0, 9])"
     found = columns(f"~ 0 + {term}", learning, pd.DataFrame({"x": known.index}))
     np.testing.assert_allclose(found, known, atol=1e-12)  # R prints 15 digits
 

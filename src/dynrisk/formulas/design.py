@@ -1,12 +1,9 @@
 """Formulas, frozen at the fit into columns that are each (a function of time) x (a function of covariates)."""
 
 import itertools
-import keyword
-import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,79 +11,12 @@ import pandas as pd
 
 from dynrisk.errors import InputError
 from dynrisk.formulas.expressions import Memory, evaluate, variables
+from dynrisk.formulas.terms import MOST_COLUMNS, Term, both_sides, random_terms, right_side
 
-MOST_CHARACTERS = 2000
-MOST_COLUMNS = 200
-_MOST_PRODUCTS = 20_000  # of terms, before repeats are dropped: formulaic takes under a second for these
+__all__ = ["Design", "Product", "Term", "both_sides", "multiply", "random_terms", "require_independent", "right_side"]
 
-Term = tuple[str, ...]
-"""The expressions that a term multiplies; none for the intercept."""
 Product = tuple[tuple[str, int], ...]
 """One column of each of some expressions, to be multiplied."""
-
-
-def _count_products(node: Any) -> int:
-    """A bound on the terms that a node of formulaic's syntax tree expands to. Refuses too many before they are made."""
-    if not hasattr(node, "operator"):
-        return 1
-    counts, symbol = [_count_products(argument) for argument in node.args], node.operator.symbol
-    if symbol in ("**", "^"):
-        power = str(node.args[1])
-        if not re.fullmatch("[1-9]", power):
-            raise InputError("a power of terms is a whole number from 1 to 9. For arithmetic, write I(x ** 0.5)")
-        count = counts[0] ** int(power)
-    else:
-        count = {":": math.prod(counts), "*": math.prod(counts) + sum(counts)}.get(symbol, sum(counts))
-    if count > _MOST_PRODUCTS:
-        raise InputError(f"it expands to more than {MOST_COLUMNS} columns")
-    return count
-
-
-@lru_cache(maxsize=256)
-def _parse(formula: str) -> tuple[tuple[Term, ...] | None, tuple[Term, ...]]:
-    from formulaic import Formula
-    from formulaic.parser import DefaultFormulaParser
-
-    def terms(side: Any) -> tuple[Term, ...]:
-        return tuple(tuple(expression(f) for f in term.factors if f.expr != "1") for term in side)
-
-    def expression(factor: Any) -> str:
-        plain = factor.expr.isidentifier() and not keyword.iskeyword(factor.expr)
-        return f"`{factor.expr}`" if factor.eval_method.value == "lookup" and not plain else factor.expr
-
-    try:
-        _count_products(DefaultFormulaParser().get_ast(formula))
-        parsed: Any = Formula(formula)
-        sides = (terms(parsed.lhs), terms(parsed.rhs)) if hasattr(parsed, "lhs") else (None, terms(parsed))
-    except Exception as error:  # on text that is no formula, the parser raises many kinds beside its own
-        reason = str(error).partition("\n")[0]
-        raise InputError(f"Cannot read the formula {formula!r}: {reason}") from None
-    for term in (*(sides[0] or ()), *sides[1]):
-        for factor in term:
-            variables(factor)
-    return sides
-
-
-def _checked(formula: str) -> tuple[tuple[Term, ...] | None, tuple[Term, ...]]:
-    if not isinstance(formula, str) or len(formula) > MOST_CHARACTERS:
-        raise InputError(f"A formula is text of at most {MOST_CHARACTERS} characters, not {formula!r:.80}.")
-    return _parse(formula)
-
-
-def right_side(formula: str) -> tuple[Term, ...]:
-    """The terms of a formula such as `~ age * sex`."""
-    left, right = _checked(formula)
-    if left is not None:
-        raise InputError(f"The formula {formula!r} must have nothing before its ~.")
-    return right
-
-
-def both_sides(formula: str) -> tuple[str, tuple[Term, ...]]:
-    """The marker and the terms of a formula such as `log(bili) ~ year`."""
-    left, right = _checked(formula)
-    if left is None or len(left) != 1 or len(left[0]) != 1:
-        raise InputError(f"The formula {formula!r} needs one marker before its ~, as in 'log(bili) ~ year'.")
-    return left[0][0], right
 
 
 @dataclass(frozen=True)
@@ -109,25 +39,10 @@ class Design:
                     f"The term {factor!r} mixes {time!r} with a covariate inside one function. "
                     f"Write it as a sum or an interaction, such as '{time} + age' or '{time}:age'."
                 )
-        spanned: set[frozenset[str]] = set()
+        contrasted = _contrasted(terms, {f for f, value in values.items() if isinstance(value, pd.Categorical)})
         columns: list[tuple[tuple[str, int, str], ...]] = []
         for term in terms:
-            choices = []
-            for factor in term:
-                value = values[factor]
-                name = factor.strip("`") if factor[0] == "`" else factor
-                rest = frozenset(term) - {factor}
-                if not isinstance(value, pd.Categorical):
-                    width = value.shape[1]
-                    choices.append([(factor, i, name if width == 1 else f"{name}[{i + 1}]") for i in range(width)])
-                elif rest in spanned:
-                    choices.append([(factor, i, f"{name}[T.{v}]") for i, v in enumerate(value.categories) if i])
-                    if len(value.categories) < 2:
-                        raise InputError(f"{factor!r} has one category only, so its effect cannot be identified.")
-                else:
-                    choices.append([(factor, i, f"{name}[{v}]") for i, v in enumerate(value.categories)])
-                    spanned.add(rest)
-            spanned.add(frozenset(term))
+            choices = [_columns_of(factor, values[factor], (term, factor) in contrasted) for factor in term]
             columns.extend(itertools.islice(itertools.product(*choices), MOST_COLUMNS + 1))
             if len(columns) > MOST_COLUMNS:
                 raise InputError(f"The term {':'.join(term)!r} takes the formula past {MOST_COLUMNS} columns.")
@@ -150,6 +65,32 @@ class Design:
     def covariate_columns(self, data: Mapping[str, Any], ids: np.ndarray) -> np.ndarray:
         """Each column's function of the covariates: shape (patients, columns)."""
         return multiply(self.of_covariates, data, self.memory, len(ids), ids)
+
+
+def _contrasted(terms: Sequence[Term], categorical: set[str]) -> list[tuple[Term, str]]:
+    """R's rule: a category drops its first level in a term whose other factors all lie in one earlier term.
+
+    Without an intercept, the first category keeps all its levels.
+    """
+    uses = [(i, term, factor) for i, term in enumerate(terms) for factor in term if factor in categorical]
+    if () not in terms:
+        uses = uses[1:]
+    return [
+        (term, factor) for i, term, factor in uses if any(set(term) - {factor} <= set(earlier) for earlier in terms[:i])
+    ]
+
+
+def _columns_of(factor: str, value: Any, contrasted: bool) -> list[tuple[str, int, str]]:
+    """The factor, position and name of each column that a factor brings to a term."""
+    name = factor[1:-1] if re.fullmatch("`[^`]*`", factor) else factor
+    if not isinstance(value, pd.Categorical):
+        width = value.shape[1]
+        return [(factor, i, name if width == 1 else f"{name}[{i + 1}]") for i in range(width)]
+    if not contrasted:
+        return [(factor, i, f"{name}[{level}]") for i, level in enumerate(value.categories)]
+    if len(value.categories) < 2:
+        raise InputError(f"{factor!r} has one category only, so its effect cannot be identified.")
+    return [(factor, i, f"{name}[T.{level}]") for i, level in enumerate(value.categories) if i]
 
 
 def multiply(

@@ -1,8 +1,10 @@
 """The expressions inside a formula: columns, arithmetic and listed functions, interpreted without `eval`."""
 
 import ast
+import keyword
 import operator
 import re
+import unicodedata
 from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Any
@@ -61,7 +63,7 @@ def _operands(node: ast.expr, expression: str) -> list[ast.expr]:
         case ast.Compare(ops=[comparison]) if type(comparison) in _OPERATORS:
             return [node.left, *node.comparators]
         case ast.Call() if _function_name(node) in LEARNING | PLAIN and all(k.arg for k in node.keywords):
-            return [*node.args, *(keyword.value for keyword in node.keywords)]
+            return [*node.args, *(named.value for named in node.keywords)]
     raise InputError(
         f"{ast.unparse(node)!r} is not allowed in the formula term {expression!r}. A formula may use columns, "
         f"+ - * / **, comparisons and {', '.join([*PLAIN, *LEARNING])}. "
@@ -69,17 +71,31 @@ def _operands(node: ast.expr, expression: str) -> list[ast.expr]:
     )
 
 
+def is_plain(name: str) -> bool:
+    """Whether a column's name can stand in an expression without backticks. Python would rewrite the µ of a unit."""
+    return name.isidentifier() and not keyword.iskeyword(name) and unicodedata.is_normalized("NFKC", name)
+
+
+def with_aliases(text: str) -> tuple[str, dict[str, str]]:
+    """The text with an identifier for each backticked name, and the names that these stand for."""
+    aliases: dict[str, str] = {}
+
+    def alias(match: re.Match[str]) -> str:
+        name = match[1]
+        if name is None:  # a string, in which a backtick quotes nothing
+            return match[0]
+        return f" {name if is_plain(name) else aliases.setdefault(name, f'_quoted_{len(aliases)}_')} "
+
+    text = re.sub(r"`([^`]*)`|'[^']*'|\"[^\"]*\"", alias, text)
+    return text, {alias: name for name, alias in aliases.items()}
+
+
 @lru_cache(maxsize=1024)
 def _parse(expression: str) -> tuple[ast.expr, tuple[ast.expr, ...]]:
     """The checked syntax tree and all of its nodes. Backticks quote a column's name."""
-    quoted: dict[str, str] = {}
-
-    def alias(match: re.Match[str]) -> str:
-        quoted[name := f"_quoted_{len(quoted)}_"] = match[1]
-        return name
-
+    text, quoted = with_aliases(expression)
     try:
-        nodes = [ast.parse(re.sub("`([^`]*)`", alias, expression).strip(), mode="eval").body]
+        nodes = [ast.parse(text.strip(), mode="eval").body]
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         raise InputError(f"Cannot read the formula term {expression!r}: {error}.") from None
     if sum(isinstance(part, ast.expr) for part in ast.walk(nodes[0])) > _MOST_PARTS:
@@ -102,13 +118,13 @@ def declared_categories(expression: str) -> set[str]:
     return {argument.id for call in calls for argument in call.args[:1] if isinstance(argument, ast.Name)}
 
 
-def _value(node: ast.expr, data: Mapping[str, Any], memory: Memory) -> Any:
+def _value(node: ast.expr, data: Mapping[str, Any], memory: Memory, ids: np.ndarray | None) -> Any:
     if isinstance(node, ast.Name):
         return data[node.id]
     if isinstance(node, ast.Constant):
         # Floats overflow at once, where integer powers would run for ever.
         return np.float64(node.value) if isinstance(node.value, int | float) else node.value
-    values = [_value(operand, data, memory) for operand in _operands(node, "")]
+    values = [_value(operand, data, memory, ids) for operand in _operands(node, "")]
     match node:
         case ast.UnaryOp(op=op) | ast.BinOp(op=op):
             return _OPERATORS[type(op)](*(np.asarray(value, dtype=float) for value in values))
@@ -121,6 +137,8 @@ def _value(node: ast.expr, data: Mapping[str, Any], memory: Memory) -> Any:
                 return PLAIN[name](*positional, **keywords)
             if any(np.ndim(value) > 1 for value in values):
                 raise InputError(f"{name}() takes one column")
+            if name in ("ns", "bs"):
+                keywords["ids"] = ids
             return LEARNING[name](memory.setdefault(_text(node), []), *positional, **keywords)
     return values
 
@@ -144,7 +162,7 @@ def evaluate(expression: str, data: Mapping[str, Any], memory: Memory, ids: np.n
         raise InputError(f"The formula term {expression!r} uses no column.")
     try:
         with np.errstate(all="ignore"):
-            result = _value(_parse(expression)[0], data, memory)
+            result = _value(_parse(expression)[0], data, memory, ids)
         if isinstance(result, pd.Categorical):
             bad, fault = result.isna(), "meets a category that the model does not know"
         else:

@@ -3,6 +3,7 @@
 A learning function takes `memory` first: a list that it fills from the data at the fit, and only reads later.
 """
 
+import unicodedata
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -12,6 +13,7 @@ import pandas as pd
 from dynrisk.arguments import whole_number
 from dynrisk.errors import InputError, first_few
 from dynrisk.io.columns import folded, label, labels
+from dynrisk.io.privacy import rounded_range
 from dynrisk.numerics.splines import b_splines, clamped, natural_splines
 
 MOST_COLUMNS = 50
@@ -23,8 +25,8 @@ def _learnt_from(x: np.ndarray) -> np.ndarray:
     return x
 
 
-def _knots(x: np.ndarray, count: int, knots: Any, bounds: Any) -> list[float]:
-    lower, upper = (_learnt_from(x).min(), x.max()) if bounds is None else bounds
+def _knots(x: np.ndarray, count: int, knots: Any, bounds: Any, ids: np.ndarray | None) -> list[float]:
+    lower, upper = rounded_range(_learnt_from(x), ids) if bounds is None else bounds
     if knots is None:
         shares = np.linspace(0, 1, whole_number(count, "the number of knots", 0, MOST_COLUMNS) + 2)[1:-1]
         knots = np.quantile(_learnt_from(x[(x >= lower) & (x <= upper)]), shares) if count else []
@@ -35,18 +37,27 @@ def _knots(x: np.ndarray, count: int, knots: Any, bounds: Any) -> list[float]:
     return result.tolist()
 
 
-def ns(memory: list, x: np.ndarray, df: float = 1, knots: Any = None, bounds: Any = None) -> np.ndarray:
+def ns(
+    memory: list, x: np.ndarray, df: float = 1, knots: Any = None, bounds: Any = None, *, ids: np.ndarray | None
+) -> np.ndarray:
     """Natural cubic splines, with knots at quantiles unless given."""
-    memory[:] = memory or _knots(x, int(df) - 1, knots, bounds)
+    memory[:] = memory or _knots(x, int(df) - 1, knots, bounds, ids)
     return natural_splines(x, np.array(memory))
 
 
 def bs(
-    memory: list, x: np.ndarray, df: float = 0, knots: Any = None, degree: float = 3, bounds: Any = None
+    memory: list,
+    x: np.ndarray,
+    df: float = 0,
+    knots: Any = None,
+    degree: float = 3,
+    bounds: Any = None,
+    *,
+    ids: np.ndarray | None,
 ) -> np.ndarray:
     """B-splines without the first, with knots at quantiles unless given."""
     order = whole_number(int(degree), "degree", 1, 5)
-    memory[:] = memory or _knots(x, int(df or order) - order, knots, bounds)
+    memory[:] = memory or _knots(x, int(df or order) - order, knots, bounds, ids)
     return b_splines(x, clamped(np.array(memory), order), order)[:, 1:]
 
 
@@ -73,11 +84,23 @@ def scale(memory: list, x: np.ndarray) -> np.ndarray:
     return (x - memory[0]) / memory[1]
 
 
+def _levels(x: Any) -> list:
+    """The values that occur: in a `Categorical`'s own order, or else sorted."""
+    seen = list(pd.Categorical(x).remove_unused_categories().categories)
+    if isinstance(x, pd.Categorical) or not all(isinstance(level, str) for level in seen):
+        return seen
+    return sorted(seen, key=_dictionary_order)
+
+
+def _dictionary_order(text: str) -> list[tuple[bool, str]]:
+    """As R sorts in an English locale: case and accents do not count, and signs come before digits and letters."""
+    return [(c.isalnum(), c) for c in unicodedata.normalize("NFD", folded(text)) if not unicodedata.combining(c)]
+
+
 def categorical(memory: list, x: Any, levels: Sequence[object] | None = None) -> pd.Categorical:
     """`x` as categories; the first level is the reference."""
     if not memory:
-        seen = pd.Categorical(_learnt_from(x)).remove_unused_categories().categories if levels is None else levels
-        memory[:] = [label(level) for level in seen]
+        memory[:] = [label(level) for level in (_levels(_learnt_from(x)) if levels is None else levels)]
     text = labels(pd.Series(x))
     known = pd.Index([folded(level) for level in memory])
     if known.has_duplicates:
