@@ -5,11 +5,12 @@ import importlib
 import io
 import json
 import os
+import shutil
 import uuid
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -50,18 +51,41 @@ _HOMES = {
 
 @contextmanager
 def atomic(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """A temporary path that replaces `path` once the block has finished writing it."""
-    target = Path(path)
-    temporary = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")
+    """A temporary path that replaces `path` once the block has finished writing it.
+
+    A file that is replaced keeps its permissions, and until then only the writer can read what will replace it.
+    """
+    target = Path(os.path.realpath(path))
+    temporary = target.with_name(f".{uuid.uuid4().hex}{Path(path).suffix}")
     try:
+        if Path(path).is_char_device() or Path(path).is_fifo():  # such as /dev/stdout, which must not be replaced
+            yield Path(path)
+            return
+        temporary.touch(0o600 if target.exists() else 0o666, exist_ok=False)
         yield temporary
         with temporary.open("r+b") as written:
             os.fsync(written.fileno())
+        if target.is_file():
+            _copy_permissions(target, temporary)
         temporary.replace(target)
     except OSError as error:
-        raise type(error)(error.errno, error.strerror or str(error), str(target)) from None
+        raise type(error)(error.errno, error.strerror or str(error), str(path)) from None
     finally:
-        temporary.unlink(missing_ok=True)
+        with suppress(OSError):
+            temporary.unlink()
+
+
+def _copy_permissions(old: Path, new: Path) -> None:
+    """The owner, group, mode and access list. Where the group cannot be kept, the new file stays private."""
+    before = old.stat()
+    if hasattr(os, "chown"):
+        for owner, group in (-1, before.st_gid), (before.st_uid, -1):
+            with suppress(OSError):
+                os.chown(new, owner, group)
+    if new.stat().st_gid == before.st_gid:
+        with suppress(PermissionError):  # some shared drives have no permissions to set
+            shutil.copystat(old, new)
+        os.utime(new)
 
 
 def _encode(value: Any, arrays: list[np.ndarray]) -> Any:
