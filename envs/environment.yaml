@@ -9,6 +9,7 @@ dependencies:
       - annotated-types==0.9.0
       - argparse-dataclass==2.0.0
       - arviz==0.23.4
+      - arviz-stats==0.8.0
       - attrs==26.2.0
       - autograd==1.9.1
       - autograd-gamma==0.5.0
@@ -62,6 +63,7 @@ dependencies:
       - pydantic-core==2.50.5
       - pyparsing==3.3.4
       - pyreadline3==3.6.0 ; sys_platform == 'win32'
+      - pyreadstat==1.3.9
       - python-dateutil==4.0.0
       - pytz==2026.6
       - pyyaml==6.0.5

@@ -133,13 +133,13 @@ def test_importing_the_sampler_in_one_fold_silences_no_other():
     script = """
 import sys, time, warnings
 import dynrisk as dr
-from dynrisk.joint.diagnostics import arviz
+from dynrisk.joint.diagnostics import inference_data
 from joint import examples
 
 def learn(cohort):
     while 1 in cohort.ids and "arviz" not in sys.modules:  # one fold starts the import while the other is in it
         time.sleep(0.001)
-    arviz()
+    inference_data()
     warnings.warn("doubtful", dr.ConvergenceWarning)
     return examples.truth()
 

@@ -8,7 +8,7 @@ from joint import examples, experiments
 from scipy.special import logsumexp
 
 import dynrisk as dr
-from dynrisk.joint.diagnostics import arviz
+from dynrisk.joint.diagnostics import inference_data
 from dynrisk.selection.criteria import _criteria
 
 
@@ -40,10 +40,12 @@ def test_dic_waic_and_lpml_follow_their_definitions(small_posteriors, small_coho
     each, at_mean = batch.log_likelihoods(posterior.thetas(4000)), batch.log_likelihoods(posterior.theta).sum()
     found = table.query("model == 'value'").set_index("criterion").value
     effective = 2 * (at_mean - each.sum(axis=0).mean())
-    data = arviz().from_dict(log_likelihood={"y": each.T[None]})
+    data = inference_data(log_likelihood={"y": each.T[None]})
+    from arviz import waic as arviz_waic
+
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "(?s).*posterior variance")  # ArviZ's advice on WAIC, not on the arithmetic
-        waic = arviz().waic(data, scale="deviance").elpd_waic
+        waic = arviz_waic(data, scale="deviance").elpd_waic
     quadrature = 2 * 2e-4 * len(small_cohort)  # 1e-4 on each axis for each patient, doubled in a deviance
     assert found["DIC"] == pytest.approx(-2 * at_mean + 2 * effective, abs=quadrature)
     assert found["WAIC"] == pytest.approx(waic, abs=quadrature)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from dynrisk.arguments import check_interval
-from dynrisk.joint.diagnostics import arviz, diagnose
+from dynrisk.joint.diagnostics import diagnose, highest_density, inference_data
 from dynrisk.joint.evidence import Evidence
 from dynrisk.joint.model import JointModel
 from dynrisk.joint.prediction import JointPredictor
@@ -63,7 +63,7 @@ class Posterior(JointPredictor):
         self.warn_unless_converged()
         check_interval(interval)
         draws = self.parameters().to_numpy()
-        lower, upper = np.transpose([arviz().hdi(column, hdi_prob=interval) for column in draws.T])
+        lower, upper = highest_density(draws, interval)
         moments = {"estimate": draws.mean(axis=0), "se": draws.std(axis=0, ddof=1)}
         return labelled(self.structure.labels, **moments, lower=lower, upper=upper, ess=self.ess, rhat=self.rhat)
 
@@ -72,7 +72,7 @@ class Posterior(JointPredictor):
         self.warn_unless_converged()
         values, labels = reported(self.structure.trajectory, self.draws), self.structure.labels
         parts = {part: [i for i, label in enumerate(labels) if label[0] == part] for part, _, _ in labels}
-        return arviz().from_dict(
+        return inference_data(
             posterior={part: values[..., slots] for part, slots in parts.items()},
             sample_stats={"diverging": self.diverging},
             dims={part: [f"{part}_term"] for part in parts},

@@ -75,8 +75,8 @@ def sample_joint(
         structure = target.structure
         for sampled, run, error in _rounds(target, mode, rng.spawn(chains), draws, cores, bar):
             thetas = sampled.thetas(run.pooled).reshape(run.points.shape)
-            by_parameter = np.moveaxis(reported(structure.trajectory, thetas), -1, 0)
-            ess, rhat = (np.array([measure(d) for d in by_parameter]) for measure in (least_effective_size, r_hat))
+            parameters = reported(structure.trajectory, thetas)
+            ess, rhat = least_effective_size(parameters), r_hat(parameters)
             if not diagnose(structure, ess, rhat, run.diverging, error):
                 break
         bridged = bridge_sampling(partial(sampled.values, cores=cores), run.points, run.values, rng)

@@ -1,18 +1,46 @@
 """The compiler's options, and a cache that is safe on a cluster."""
 
 import hashlib
+import os
+import stat
+import sys
+import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numba
 from filelock import FileLock
 from llvmlite import binding
+from numba.core import event
 from platformdirs import user_cache_dir
 
 # numba's type stubs leave out the settings and options used here.
 _config: Any = numba.config
 _njit: Any = numba.njit
+
+
+def _is_writable(folder: Path) -> bool:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:
+        return False
+    return True
+
+
+def _temporary_root() -> Path:
+    """A lasting folder among the temporary files. Its contents are run, so it must be this user's alone."""
+    if not hasattr(os, "getuid"):  # Windows gives each user their own temporary files
+        return Path(tempfile.gettempdir()) / "dynrisk"
+    root = Path(tempfile.gettempdir()) / f"dynrisk-{os.getuid()}"
+    with suppress(FileExistsError):
+        root.mkdir(mode=0o700)
+    found = root.lstat()
+    if stat.S_ISDIR(found.st_mode) and found.st_uid == os.getuid() and not found.st_mode & 0o022:
+        return root
+    return Path(tempfile.mkdtemp(prefix="dynrisk-"))
 
 
 def _cache_folder() -> Path:
@@ -23,11 +51,30 @@ def _cache_folder() -> Path:
     sources = [path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))]
     target = f"{numba.__version__} {binding.get_host_cpu_name()} {binding.get_host_cpu_features().flatten()}"
     digest = hashlib.sha256(b"".join([*sources, target.encode()])).hexdigest()[:16]
-    return Path(_config.CACHE_DIR or user_cache_dir("dynrisk")) / digest
+    usual = Path(_config.CACHE_DIR or user_cache_dir("dynrisk")) / digest
+    # A user with no home at all gets a path that starts with ~.
+    if (_config.CACHE_DIR or usual.is_absolute()) and _is_writable(usual):
+        return usual
+    return _temporary_root() / digest
+
+
+class _Notice(event.Listener):
+    """Says once what the wait is. numba reports a compilation only when its cache has nothing to load."""
+
+    given = False
+
+    def on_start(self, compilation: Any) -> None:
+        if not self.given and str(compilation.data["dispatcher"].py_func.__module__).startswith("dynrisk."):
+            self.given = True
+            print(f"dynrisk: compiling for this machine, which may take a minute. Kept in {_CACHE}", file=sys.stderr)
+
+    def on_end(self, compilation: Any) -> None:
+        """Nothing to add."""
 
 
 _CACHE = _cache_folder()
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+event.register("numba:compile", _Notice())
 
 
 def kernel(function: Callable[..., Any]) -> Any:

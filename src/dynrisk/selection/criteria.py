@@ -12,7 +12,7 @@ from dynrisk.cohort.cohort import Cohort
 from dynrisk.cohort.histories import Histories
 from dynrisk.errors import ConvergenceWarning, InputError, first_few, warn
 from dynrisk.io.text import printable
-from dynrisk.joint.diagnostics import arviz
+from dynrisk.joint.diagnostics import pareto_smoothed
 from dynrisk.joint.forecast import log_likelihoods, with_extremes
 from dynrisk.joint.posterior import Posterior
 from dynrisk.prediction.predictor import Times
@@ -48,8 +48,7 @@ def require_comparable(posteriors: Mapping[str, Posterior]) -> None:
 
 def _left_out(log_weights: np.ndarray, log_density: np.ndarray) -> _Pointwise:
     """log(sum of w f / sum of w) over the draws, with Pareto-smoothed w."""
-    with np.errstate(all="ignore"):
-        smoothed, pareto_k = arviz().psislw(log_weights)
+    smoothed, pareto_k = pareto_smoothed(log_weights)
     return _Pointwise(logsumexp(smoothed + log_density, axis=1), pareto_k)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from dynrisk.cohort.cohort import Cohort
-from dynrisk.joint.diagnostics import arviz
+from dynrisk.joint.diagnostics import highest_density
 from dynrisk.joint.posterior import Posterior
 from dynrisk.selection.average import ModelAverage
 from dynrisk.selection.criteria import compare, summed_cvdcl
@@ -19,7 +19,7 @@ def total_effects(posterior: Posterior) -> pd.DataFrame:
         if part == "hazard" and ("marker", "", term) in draws and ("association", cause, "value") in draws:
             total = draws[part, cause, term] + draws["association", cause, "value"] * draws["marker", "", term]
             rows.append(
-                ("total effect", cause, term, total.mean(), total.std(), *arviz().hdi(total.to_numpy(), hdi_prob=0.95))
+                ("total effect", cause, term, total.mean(), total.std(), *highest_density(total.to_numpy(), 0.95))
             )
     return pd.DataFrame(rows, columns=["part", "cause", "term", "estimate", "se", "lower", "upper"])
 
