@@ -22,6 +22,7 @@ from .scoring.inference import hazard_ratios as hazard_ratios
 from .scoring.inference import likelihood_ratio_test as likelihood_ratio_test
 from .scoring.inference import proportional_hazards_test as proportional_hazards_test
 from .scoring.scores import score as score
+from .scoring.stack import Stack as Stack
 from .selection.average import ModelAverage as ModelAverage
 from .selection.criteria import compare as compare
 from .simulation.cohorts import simulate as simulate

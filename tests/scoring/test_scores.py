@@ -97,7 +97,7 @@ def test_patients_without_a_risk_leave_every_models_score_and_are_counted(how):
         found = dr.score({"good": risks("good"), "poor": poor}, cohort()).metrics
     rest = dr.score({m: risks(m)[~gone] for m in ("good", "poor")}, cohort(patients=PATIENTS[~gone])).metrics
     pd.testing.assert_series_equal(found["estimate"], rest["estimate"])
-    assert found["n_missing"].tolist() == [0, 0, 0, 7, 7, 7]
+    assert found["n_missing"].tolist() == [0] * 7 + [7] * 7
     assert (found["n_at_risk"] - found["n_scored"] == 7).all()
 
 
@@ -105,9 +105,9 @@ def test_one_models_failed_cell_leaves_the_others():
     alone = dr.score({"good": risks("good")}, cohort()).metrics
     with pytest.warns(dr.DataWarning, match=r"poor at 1 \+ 3"):
         found = dr.score({"good": risks("good"), "poor": risks("poor").assign(risk=np.nan)}, cohort())
-    pd.testing.assert_frame_equal(found.metrics[:3], alone)
-    assert found.metrics[3:][["n_scored", "note"]].to_numpy().tolist() == [[0, "no risks"]] * 3
-    assert found.metrics["estimate"][3:].isna().all()
+    pd.testing.assert_frame_equal(found.metrics[:7], alone)
+    assert found.metrics[7:][["n_scored", "note"]].to_numpy().tolist() == [[0, "no risks"]] * 7
+    assert found.metrics["estimate"][7:].isna().all()
     assert found.differences["estimate"].isna().all()
 
 

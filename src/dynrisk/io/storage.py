@@ -41,6 +41,7 @@ _HOMES = {
     "Posterior": "joint.posterior",
     "Evidence": "joint.evidence",
     "ModelAverage": "selection.average",
+    "StackFit": "scoring.stack_fit",
     "LandmarkFit": "landmark.fit",
     "AtLandmark": "landmark.fit",
     "Features": "landmark.features",

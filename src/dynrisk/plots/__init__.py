@@ -3,12 +3,13 @@
 from dynrisk.plots.checks import baseline_hazard, incidence, residuals
 from dynrisk.plots.cohort import trajectories
 from dynrisk.plots.patient import plan, prediction
-from dynrisk.plots.scores import calibration, scores
+from dynrisk.plots.scores import calibration, decision_curve, scores
 from dynrisk.plots.style import set_labels
 
 __all__ = [
     "baseline_hazard",
     "calibration",
+    "decision_curve",
     "incidence",
     "plan",
     "prediction",

@@ -1,55 +1,203 @@
 """Figures of what `score` and `cross_validate` return."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from dynrisk.plots.style import GREY, panels, plain, series, shared_legend, styled, wrapped
+from dynrisk.errors import InputError, first_few
+from dynrisk.plots.style import GREY, WIDTH, label, panels, plain, series, shared_legend, styled, wrapped
+from dynrisk.scoring.scores import Scores
+
+_CELL = ["cause", "horizon", "landmark"]
+_ACROSS = 3
+_MOST_PANELS = 120
+_METRICS = {
+    "auc": ("AUC", None),
+    "brier": ("Brier score", None),
+    "null_brier": ("Null Brier score", None),
+    "ipa": ("IPA", 0),
+    "observed_over_expected": ("Observed / expected", 1),
+    "calibration_slope": ("Calibration slope", 1),
+    "ici": ("ICI", None),
+}
+"""Each metric's label, and the value at which to draw a line."""
+
+
+def _chosen(table: pd.DataFrame, **wanted: Any) -> pd.DataFrame:
+    """The rows that have the wanted values, where one is given."""
+    if table.empty:
+        raise InputError("No cell was scored, so there is nothing to draw; see the notes in .metrics.")
+    for name, value in wanted.items():
+        if value is not None:
+            rows = table[name] == str(value) if name == "cause" else np.isclose(table[name], value, atol=0)
+            if not rows.any():
+                raise InputError(f"There are no scores for the {name} {value!r}, only for {first_few(table[name])}.")
+            table = table[rows]
+    return table
+
+
+def _grid(count: int, across: int) -> tuple[Figure, list[Axes]]:
+    """`count` square panels, `across` in a row. One panel is as wide as a journal's column."""
+    if count > _MOST_PANELS:
+        raise InputError(f"That figure would have {count} panels. Choose a cause=, landmark= or horizon=.")
+    side = WIDTH / max(across, 2)
+    figure, axes = panels(-(-count // across), across, side * 0.95 + 0.1)
+    figure.set_figwidth(side * across)
+    for spare in axes.flat[count:]:
+        spare.remove()
+    for ax in axes.flat[:count]:
+        ax.xaxis.set(major_locator=MaxNLocator(4, steps=[1, 2, 5, 10]), major_formatter=_percent())
+    return figure, list(axes.flat[:count])
+
+
+def _percent() -> PercentFormatter:
+    return PercentFormatter(1, symbol="")
+
+
+def _window(cause: str, horizon: float, landmark: float) -> str:
+    return f"{wrapped(cause)}, {landmark:.4g} to {landmark + horizon:.4g}"
 
 
 @styled
-def calibration(table: pd.DataFrame, cause: str | None = None) -> Figure:
-    """From the `.calibration` of `score` or `cross_validate`: a panel for each cause, horizon and landmark."""
-    table = getattr(table, "calibration", table)
-    table = table if cause is None else table[table.cause == cause]
-    rows = table.groupby(["cause", "horizon"], sort=False)
-    landmarks = sorted(set(table.landmark))
-    models = list(table.model.unique())
-    figure, axes = panels(len(rows), len(landmarks), min(6.3 / len(landmarks), 3.2) * 0.9)
-    for row_axes, ((name, horizon), row) in zip(axes, rows):
-        for ax, landmark in zip(row_axes, landmarks):
-            cell = row[row.landmark == landmark]
-            for model, points in cell.groupby("model", sort=False):
-                style = series(models.index(model), marker=True)
-                ax.vlines(points.predicted, points.lower, points.upper, color=style["color"], linewidth=0.5, alpha=0.5)
-                ax.plot(points.predicted, points.observed, **style, linewidth=0.9, markersize=3, label=plain(model))
-            top = 1.05 * np.nanmax([0.01, *cell.upper, *cell.predicted])
-            ax.axline((0, 0), slope=1, color=GREY, linewidth=0.6)
-            ax.set(title=f"{wrapped(name)}, from {landmark:g} to {landmark + horizon:g}", xlim=(0, top), ylim=(0, top))
-        row_axes[0].set_ylabel("Observed incidence")
-    for ax in axes[-1]:
-        ax.set_xlabel("Predicted risk")
-    shared_legend(figure, 5)
+def calibration(
+    table: Scores | pd.DataFrame, cause: str | None = None, landmark: float | None = None, horizon: float | None = None
+) -> Figure:
+    """Observed incidence against predicted risk, with a panel for each model in each cell.
+
+    Parameters
+    ----------
+    table
+        What `score` or `cross_validate` returned. Its `.calibration` alone gives the groups without the smooth curve.
+    cause, landmark, horizon
+        Draw only these.
+
+    Returns
+    -------
+    Figure
+        The groups as points and the smooth curve as a line, both with limits. A cell's panels share their scale.
+    """
+    groups = _chosen(
+        table.calibration if isinstance(table, Scores) else table, cause=cause, landmark=landmark, horizon=horizon
+    )
+    curves = table.calibration_curve if isinstance(table, Scores) else groups[:0]
+    models, cells = list(groups.model.unique()), groups.groupby(_CELL, sort=False)
+    across = len(models) if len(models) > 1 else min(len(cells), _ACROSS)
+    figure, axes = _grid(len(cells) * len(models), across)
+    for i, (cell, rows) in enumerate(cells):
+        smooth = curves[(curves[_CELL] == cell).all(axis=1)]
+        top = 1.04 * np.nanmax([0.01, *rows.upper, *rows.predicted, *smooth.predicted])
+        for j, model in enumerate(models):
+            ax = axes[i * len(models) + j]
+            _draw_calibration(ax, rows[rows.model == model], smooth[smooth.model == model], series(j)["color"])
+            ax.set(title=f"{wrapped(model)}\n{_window(*cell)}", xlim=(0, top), ylim=(0, top), aspect="equal")
+            ax.yaxis.set(major_locator=MaxNLocator(4, steps=[1, 2, 5, 10]), major_formatter=_percent())
+    figure.supxlabel("Predicted risk (%)")
+    figure.supylabel("Observed incidence (%)")
+    return figure
+
+
+def _draw_calibration(ax: Axes, groups: pd.DataFrame, curve: pd.DataFrame, colour: str) -> None:
+    if groups.empty:
+        ax.text(0.5, 0.5, "Not scored", color=GREY, ha="center", transform=ax.transAxes)
+        return
+    ax.axline((0, 0), slope=1, color=GREY, linewidth=0.6, linestyle="--")
+    if len(curve):
+        ax.fill_between(curve.predicted, curve.lower, curve.upper, color=colour, alpha=0.18, linewidth=0)
+        ax.plot(curve.predicted, curve.observed, color=colour)
+    ax.vlines(groups.predicted, groups.lower, groups.upper, color="black", linewidth=0.6)
+    ax.plot(groups.predicted, groups.observed, "o", color="black", markersize=2.5, clip_on=False)
+
+
+@styled
+def decision_curve(
+    table: Scores | pd.DataFrame, cause: str | None = None, landmark: float | None = None, horizon: float | None = None
+) -> Figure:
+    """Net benefit against the threshold of risk, beside treating all and treating none, with a panel for each cell.
+
+    Parameters
+    ----------
+    table
+        What `score` or `cross_validate` returned with `thresholds=`, or its `.net_benefit`.
+    cause, landmark, horizon
+        Draw only these.
+
+    Returns
+    -------
+    Figure
+        A single model also has its limits; those of several would hide one another.
+    """
+    benefits = table.net_benefit if isinstance(table, Scores) else table
+    if benefits.empty:
+        raise InputError("There is no net benefit to draw. Score with thresholds=, such as [0.05, 0.1, 0.2].")
+    benefits = _chosen(benefits, cause=cause, landmark=landmark, horizon=horizon)
+    models, cells = list(benefits.model.unique()), benefits.groupby(_CELL, sort=False)
+    across = min(len(cells), _ACROSS)
+    figure, axes = _grid(len(cells), across)
+    for ax, (cell, rows) in zip(axes, cells):
+        everyone = rows.drop_duplicates("threshold")
+        few = len(everyone) <= 8
+        for model, own in rows.groupby("model", sort=False):
+            style = series(models.index(model), marker=few)
+            ax.plot(own.threshold, own.net_benefit, **style, label=plain(label(model)), zorder=3)
+            if len(models) == 1:
+                ax.fill_between(own.threshold, own.lower, own.upper, color=style["color"], alpha=0.18, linewidth=0)
+        ax.plot(everyone.threshold, everyone.treat_all, ".-" if few else "-", color="#999999", label="Treat all")
+        ax.axhline(0, color="black", linewidth=0.8, label="Treat none")
+        top = 1.1 * np.nanmax([0.01, *rows.treat_all, *rows.net_benefit, *(rows.upper if len(models) == 1 else [])])
+        # Treating all falls without bound, so only the models may pull the axis down.
+        bottom = np.clip(1.1 * np.nanmin([0, *rows.net_benefit]), -top, -0.15 * top)
+        ax.set(title=_window(*cell), ylim=(bottom, top))
+    for ax in axes[::across]:
+        ax.set_ylabel("Net benefit")
+    for ax in axes[-across:]:
+        ax.set_xlabel("Threshold of risk (%)")
+    shared_legend(figure, 2 * across)
     return figure
 
 
 @styled
-def scores(table: pd.DataFrame) -> Figure:
-    """From the `.metrics` of `score` or `cross_validate`: AUC and Brier score against the landmark."""
-    table = getattr(table, "metrics", table)
+def scores(table: Scores | pd.DataFrame, metrics: Sequence[str] = ("auc", "brier")) -> Figure:
+    """Scores and their limits against the landmark, with a column for each cause and horizon.
+
+    Parameters
+    ----------
+    table
+        What `score` or `cross_validate` returned, or its `.metrics`.
+    metrics
+        One for each row of panels. The Brier score has the null model's beside it.
+
+    Returns
+    -------
+    Figure
+    """
+    table = table.metrics if isinstance(table, Scores) else table
+    metrics = [metrics] if isinstance(metrics, str) else metrics
+    if not metrics or set(metrics) - _METRICS.keys():
+        raise InputError(f"metrics are some of {', '.join(_METRICS)}; not {metrics!r}.")
     columns = table.groupby(["cause", "horizon"], sort=False)
-    models = list(table.model.unique())
-    landmarks = sorted(set(table.landmark))
-    figure, axes = panels(2, len(columns), 2.1, sharex=True)
-    for pair, ((cause, horizon), rows) in zip(axes.T, columns):
-        for ax, (metric, label) in zip(pair, {"auc": "AUC", "brier": "Brier score"}.items()):
+    models, landmarks = list(table.model.unique()), sorted(set(table.landmark))
+    figure, axes = panels(len(metrics), len(columns), 2.1, sharex=True)
+    for column, ((cause, horizon), rows) in zip(axes.T, columns):
+        for ax, metric in zip(column, metrics):
             for i, model in enumerate(models):
                 points = rows[(rows.metric == metric) & (rows.model == model)]
                 x = np.searchsorted(landmarks, points.landmark) + 0.6 * ((i + 0.5) / len(models) - 0.5)
-                ax.vlines(x, points.lower, points.upper, color=series(i)["color"], linewidth=0.9)
-                ax.plot(x, points.estimate, **series(i, marker=True) | {"linestyle": "none"}, label=plain(model))
-            ax.set_ylabel(label)
-        pair[0].set_title(f"{wrapped(cause)}, horizon {horizon:g}")
-        pair[1].set(xlabel="Landmark", xticks=range(len(landmarks)), xticklabels=[f"{s:g}" for s in landmarks])
-    shared_legend(figure, 5)
+                style = series(i, marker=True) | {"linestyle": "none"}
+                ax.vlines(x, points.lower, points.upper, color=style["color"], linewidth=0.9)
+                ax.plot(x, points.estimate, **style, label=plain(label(model)))
+            title, line = _METRICS[metric]
+            ax.set_ylabel(title)
+            if line is not None:
+                ax.axhline(line, color=GREY, linewidth=0.6)
+            if metric == "brier" and len(null := rows[rows.metric == "null_brier"].groupby("landmark").estimate.max()):
+                x = np.searchsorted(landmarks, null.index)
+                ax.hlines(null, x - 0.35, x + 0.35, color=GREY, linewidth=0.9, label="Null model")
+        column[0].set_title(f"{wrapped(cause)}, horizon {horizon:.4g}")
+        column[-1].set(xlabel="Landmark", xticks=range(len(landmarks)), xticklabels=[f"{s:.4g}" for s in landmarks])
+    shared_legend(figure, 6)
     return figure

@@ -14,6 +14,7 @@ class WindowOutcomes:
     """
 
     def __init__(self, time: np.ndarray, cause: np.ndarray, end: float) -> None:
+        self._given = time, cause, end
         self.cause = np.where(at_or_before(time, end), cause, 0)
         self.censored = ~at_or_before(end, time) & (cause == 0)
         jumps, dropouts = np.unique(time[self.censored], return_counts=True)
@@ -27,6 +28,11 @@ class WindowOutcomes:
         self.weight = np.where(self.censored, 0.0, 1 / uncensored[self._outlasted])
         self.observable = bool(len(time) and uncensored[-1] > 0)
         """False if follow-up ends in censoring within the window: then nobody stands for those censored."""
+
+    def among(self, members: np.ndarray) -> "WindowOutcomes":
+        """The same for some of the patients, with G estimated from them alone."""
+        time, cause, end = self._given
+        return WindowOutcomes(time[members], cause[members], end)
 
     def influence_of_weights(self, sensitivity: np.ndarray) -> np.ndarray:
         """Each patient's influence on a score by way of G.

@@ -1,14 +1,17 @@
-"""AUC, Brier score and observed over expected risk, each with its influence function.
+"""AUC, Brier score, IPA, observed over expected risk and net benefit, each with its influence function.
 
 Cases have the cause within the window; all others, competing events included, are controls.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from dynrisk.errors import InputError
 from dynrisk.scoring.censoring import WindowOutcomes
+
+_ROUNDING = 1e-20  # a Brier score this small is the square of a rounding error: all had the same outcome
 
 
 class Statistic(NamedTuple):
@@ -26,6 +29,12 @@ class Statistic(NamedTuple):
     def minus(self, other: "Statistic") -> "Statistic":
         """The paired difference from a statistic of the same patients."""
         return Statistic(self.estimate - other.estimate, self.influence - other.influence)
+
+    @classmethod
+    def mean(cls, each: Sequence["Statistic"]) -> "Statistic":
+        """The mean of statistics of the same patients, such as the repeats of a cross-validation."""
+        estimates, influences = zip(*each)
+        return cls(sum(estimates) / len(each), np.mean(influences, axis=0))
 
 
 UNDEFINED = Statistic(np.nan, np.array([np.nan]))
@@ -75,6 +84,35 @@ def weighted_mean(values: np.ndarray, window: WindowOutcomes) -> Statistic:
 def brier(risk: np.ndarray, case: np.ndarray, window: WindowOutcomes) -> Statistic:
     """The mean squared difference between risk and outcome."""
     return weighted_mean((case - risk) ** 2, window)
+
+
+def null_brier(case: np.ndarray, window: WindowOutcomes) -> Statistic:
+    """The Brier score of giving everyone the Aalen-Johansen estimate.
+
+    That estimate minimises the score, so its own error adds nothing to first order.
+    """
+    return brier(np.full(len(case), np.mean(window.weight * case)), case, window)
+
+
+def ipa(model: Statistic, null: Statistic) -> Statistic:
+    """The index of prediction accuracy, 1 - Brier score / null Brier score."""
+    if not null.estimate > _ROUNDING:
+        return UNDEFINED
+    ratio = model.estimate / null.estimate
+    return Statistic(1 - ratio, (ratio * null.influence - model.influence) / null.estimate)
+
+
+def net_benefit(treated: np.ndarray, threshold: float, cause: int, window: WindowOutcomes) -> Statistic:
+    """P(treated) (F - (1 - F) threshold / (1 - threshold)), with F the Aalen-Johansen estimate among the treated."""
+    terms = np.zeros(len(treated))
+    if not treated.any():
+        return Statistic(0.0, terms)
+    if not (own := window.among(treated)).observable:
+        return UNDEFINED
+    incidence = weighted_mean(own.cause == cause, own)
+    terms[treated] = (incidence.estimate + incidence.influence - threshold) / (1 - threshold)
+    estimate = float(treated.mean() * (incidence.estimate - threshold) / (1 - threshold))
+    return Statistic(estimate, terms - estimate)
 
 
 def observed_over_expected(risk: np.ndarray, case: np.ndarray, window: WindowOutcomes) -> Statistic:

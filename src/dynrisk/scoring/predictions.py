@@ -1,6 +1,7 @@
 """Tables of predictions, lined up with a cohort's patients."""
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from dynrisk.errors import InputError, first_few
 from dynrisk.io.columns import column, folded, labels, locate, numbers, offence
 
 COLUMNS = ["id", "cause", "landmark", "horizon", "risk"]
+MOST_REPEATS = 1000
 
 
 class Cell(NamedTuple):
@@ -20,8 +22,19 @@ class Cell(NamedTuple):
     horizon: float
 
 
-def risks_by_cell(name: str, table: pd.DataFrame, cohort: Cohort) -> dict[Cell, np.ndarray]:
-    """For each cell of a table from `predict`, every patient's risk; NaN where the table has none."""
+def check_models(models: Any, cohort: Any) -> None:
+    """Refuse anything but a dict by model name and a cohort."""
+    if not isinstance(models, Mapping) or not models:
+        raise InputError(f"Expected a dict by model name, as in {{'joint': ...}}, not {type(models).__name__}.")
+    if not isinstance(cohort, Cohort):
+        raise InputError(f"Expected a Cohort, not {type(cohort).__name__}. Build one with dynrisk.Cohort(...).")
+
+
+def risks_by_cell(name: str, table: pd.DataFrame, cohort: Cohort, repeats: int = 0) -> dict[Cell, np.ndarray]:
+    """For each cell of a table from `predict`, risks of shape (repeats, patients); NaN where the table has none.
+
+    A column `repeat` tells the repeats of a cross-validation apart. Given their number, absent ones are NaN too.
+    """
     if not isinstance(table, pd.DataFrame):
         raise InputError(f"The risks of {name!r} must be a table from predict, not {type(table).__name__}.")
     whose, causes, *quantities = (column(table, c, f"the risks of {name!r}") for c in COLUMNS)
@@ -42,14 +55,23 @@ def risks_by_cell(name: str, table: pd.DataFrame, cohort: Cohort) -> dict[Cell, 
     for values, bad, rule in checks:
         if bad.any():
             raise InputError(f"Each {values.name} of {name!r} must be {rule}, not {offence(values, bad, ids)}.")
+    repeat = np.zeros(len(table), dtype=int)
+    if "repeat" in table:
+        number = numbers(table["repeat"], ids)
+        if (bad := ~np.isin(number, np.arange(1, MOST_REPEATS + 1))).any():
+            found = offence(table["repeat"], bad, ids)
+            raise InputError(f"Each repeat of {name!r} must be a whole number from 1 to {MOST_REPEATS:,}, not {found}.")
+        repeat = number.astype(int) - 1 if repeats else np.unique(number, return_inverse=True)[1]
+    shape = (max(repeats, repeat.max(initial=0) + 1), len(cohort))
     result = {}
     for rows in pd.Series(risk).groupby([cause, landmark, horizon]).indices.values():
         cell = Cell(int(cause[rows[0]]), float(landmark[rows[0]]), float(horizon[rows[0]]))
-        if (twice := np.bincount(patient[rows], minlength=len(cohort)) > 1).any():
+        places = repeat[rows] * len(cohort) + patient[rows]
+        if (twice := np.flatnonzero(np.bincount(places) > 1)).size:
             raise InputError(
                 f"{name!r} has several risks at landmark {cell.landmark:g} and horizon {cell.horizon:g} "
-                f"for patients {first_few(cohort.ids[twice])}."
+                f"for patients {first_few(cohort.ids[twice % len(cohort)])}."
             )
-        result[cell] = np.full(len(cohort), np.nan)
-        result[cell][patient[rows]] = risk[rows]
+        result[cell] = np.full(shape, np.nan)
+        result[cell].flat[places] = risk[rows]
     return result

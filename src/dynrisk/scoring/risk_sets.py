@@ -1,0 +1,95 @@
+"""Who is scored in a cell, and whether their outcomes in its window are known."""
+
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+
+from dynrisk.cohort.follow_up import FollowUp
+from dynrisk.cohort.time import at_or_before
+from dynrisk.errors import InputError
+from dynrisk.scoring.censoring import WindowOutcomes
+from dynrisk.scoring.predictions import Cell
+
+
+def in_doubt(outcomes: FollowUp, time: float) -> np.ndarray:
+    """Who had an event that may lie on either side of `time`."""
+    return (outcomes.cause > 0) & ~at_or_before(time, outcomes.clear) & ~at_or_before(outcomes.stop, time)
+
+
+def unknown_outcomes(outcomes: FollowUp, cell: Cell) -> str:
+    """Why interval-censored events leave the cell's cases unknown, or empty text.
+
+    Leaving those patients out would drop events alone, and placing their events needs the model under test.
+    """
+    entered = at_or_before(outcomes.entry, cell.landmark)
+    for time in cell.landmark, cell.landmark + cell.horizon:
+        if count := np.sum(entered & in_doubt(outcomes, time)):
+            return f"{count} events are known only to lie in an interval around time {time:g}"
+    return ""
+
+
+def require_known_outcomes(outcomes: FollowUp, cells: Iterable[Cell]) -> None:
+    """Refuse cells of which none can be scored for interval censoring."""
+    reasons = [unknown_outcomes(outcomes, cell) for cell in cells]
+    if reasons and all(reasons):
+        raise InputError(
+            f"No window can be scored: {reasons[0]}, so it is unknown whether they fall in the window. Choose "
+            "landmarks and horizons whose windows start and end at times when events were assessed."
+        )
+
+
+class RiskSet:
+    """Those at risk at a cell's landmark who have a risk from every model, and what became of them.
+
+    `risks` are arrays (repeats, patients) by model and cell, and `failed` says why a model is not to be scored in a
+    cell. The attribute `risks` holds those of the remaining models, for the patients scored.
+    """
+
+    def __init__(
+        self,
+        risks: Mapping[str, Mapping[Cell, np.ndarray]],
+        failed: Mapping[tuple[str, Cell], str],
+        cell: Cell,
+        outcomes: FollowUp,
+    ) -> None:
+        at_risk = outcomes.at_risk(cell.landmark)
+        here = {name: by_cell.get(cell, np.full((1, len(at_risk)), np.nan)) for name, by_cell in risks.items()}
+        missing = {name: at_risk & np.isnan(risk).any(axis=0) for name, risk in here.items()}
+        self.n_at_risk = int(at_risk.sum())
+        self.n_missing = {name: int(lacking.sum()) for name, lacking in missing.items()}
+        self.failed = {name: "no risks" for name in risks if self.n_missing[name] == self.n_at_risk}
+        self.failed |= {name: reason for (name, where), reason in failed.items() if where == cell}
+        self._limiting = [name for name in risks if name not in self.failed and self.n_missing[name]]
+        self._unknown = unknown_outcomes(outcomes, cell)
+        scored = np.flatnonzero(at_risk & ~np.any([missing[name] for name in self._limiting], axis=0))
+        scored = scored[np.argsort(outcomes.stop[scored], kind="stable")]  # searches for sorted times are far faster
+        self.window = WindowOutcomes(outcomes.stop[scored], outcomes.cause[scored], cell.landmark + cell.horizon)
+        self.case = self.window.cause == cell.cause
+        self.known = self.window.observable and not self._unknown
+        self.risks = {name: risk[:, scored] for name, risk in here.items() if name not in self.failed}
+
+    def counts(self, model: str) -> list[int]:
+        """n_at_risk, n_missing, n_scored, n_cases, n_competing, n_censored."""
+        scored = [0] * 4
+        if model not in self.failed and not self._unknown:
+            kinds = self.case, (self.window.cause > 0) & ~self.case, self.window.censored
+            scored = [len(self.case), *(int(kind.sum()) for kind in kinds)]
+        return [self.n_at_risk, self.n_missing[model], *scored]
+
+    def note(self, model: str) -> str:
+        """Why a model's scores cover fewer than all those at risk, or are missing."""
+        if not self.n_at_risk:
+            return "nobody is at risk"
+        if self._unknown or model in self.failed:
+            return self._unknown or self.failed[model]
+        notes = []
+        if self._limiting:
+            names = " or ".join(map(str, self._limiting))
+            notes.append(f"{self.n_at_risk - len(self.case)} of {self.n_at_risk} at risk have no risk from {names}")
+        if not self.window.observable:
+            notes.append("nobody is followed to the horizon")
+        elif not self.case.any():
+            notes.append("no cases")
+        elif (self.case | self.window.censored).all():
+            notes.append("no controls")
+        return "; ".join(notes)

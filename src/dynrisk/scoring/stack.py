@@ -1,0 +1,189 @@
+"""A stack: several models' risks, averaged with the weights that minimise the cross-validated Brier score."""
+
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+import numpy as np
+
+from dynrisk.arguments import finite_numbers, whole_number
+from dynrisk.cohort.cohort import Cohort
+from dynrisk.cohort.follow_up import SMALLEST_GROUP
+from dynrisk.errors import ConvergenceWarning, InputError, first_few, warn
+from dynrisk.landmark.fit import LandmarkFit
+from dynrisk.prediction.predictor import Predictor, Times
+from dynrisk.scoring.folds import HeldOut, hold_out, learner
+from dynrisk.scoring.predictions import MOST_REPEATS, Cell, check_models
+from dynrisk.scoring.risk_sets import RiskSet
+from dynrisk.scoring.stack_fit import StackFit
+
+
+@dataclass(frozen=True)
+class Stack:
+    """A weighted mean of any models' risks, also known as a super learner.
+
+    At each landmark the weights w >= 0, which sum to 1, minimise the Brier score of sum_m w_m risk_m over held-out
+    patients, summed over the causes and horizons. Those share their weights, so that the stack's risks rise with the
+    horizon and sum to at most 1 wherever the members' do.
+
+    Parameters
+    ----------
+    models
+        By name, anything with `.fit(cohort)`, or a function from a cohort to a fitted model. They may read different
+        markers and covariates.
+    landmarks, horizons
+        Where the members are judged. Landmark models among them must have these cells.
+    folds, repeats, seed
+        The cross-validation, as in `cross_validate`.
+
+    Examples
+    --------
+    >>> import dynrisk as dr, pandas as pd
+    >>> x = pd.Series(range(200))
+    >>> table = pd.DataFrame({"id": x, "time": 0, "y": x % 10, "z": x % 3, "event_time": 12 - x % 10 + x % 7})
+    >>> cells = {"landmarks": 0, "horizons": 8}
+    >>> stack = Stack({"y": dr.NaiveLandmark("y", **cells), "z": dr.NaiveLandmark("z", **cells)}, **cells)
+    >>> stack.fit(dr.Cohort(table.assign(status=1), censored=[])).weights().weight.round(1).tolist()
+    [0.9, 0.1]
+    """
+
+    models: Mapping[str, Any]
+    _: KW_ONLY
+    landmarks: Times
+    horizons: Times
+    folds: int = 5
+    repeats: int = 1
+    seed: int | None = 1
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.models, Mapping) or not self.models:
+            raise InputError(f"A stack takes a dict of models by name, as in {{'joint': ...}}, not {self.models!r}.")
+        for name, model in self.models.items():
+            learner(name, model)
+        for name, positive in ("landmarks", False), ("horizons", True):
+            object.__setattr__(self, name, np.unique(finite_numbers(getattr(self, name), name, positive)).tolist())
+        whole_number(self.folds, "folds", 2)
+        whole_number(self.repeats, "repeats", 1, MOST_REPEATS)
+
+    def fit(
+        self,
+        cohort: Cohort,
+        fitted: Mapping[str, Predictor] | None = None,
+        *,
+        limits: bool = True,
+        cores: int | None = None,
+        progress: bool = True,
+    ) -> StackFit:
+        """Fit the members to the whole cohort, and find their weights by cross-validation.
+
+        A member that gives no risks in a cell, in any fold or in the whole cohort, has weight 0 there. The others'
+        weights are then found without it. This is warned of, and noted in `.weights()`.
+
+        Parameters
+        ----------
+        cohort
+            The learning cohort.
+        fitted
+            By name, members already fitted to this whole cohort. They are fitted again only in the folds.
+        limits
+            False skips the draws behind landmark models' limits; then predict with `interval=None`.
+        cores, progress
+            The most cores to use, and whether to show a bar.
+
+        Returns
+        -------
+        StackFit
+            With `.weights()`, `.predict()` and `.save()`.
+        """
+        check_models(self.models, cohort)
+        members = self._members(cohort, fitted or {}, limits)
+        learners = {name: learner(name, model) for name, model in self.models.items()}
+        landmarks, horizons = (tuple(np.ravel(times).tolist()) for times in (self.landmarks, self.horizons))
+        flagged = _flagged(members, cohort.causes, landmarks, horizons)
+        held_out = hold_out(learners, cohort, landmarks, horizons, self.folds, self.repeats, self.seed, cores, progress)
+        failed = held_out.failed | flagged
+        risk_sets = {cell: RiskSet(held_out.risks, failed, cell, cohort.outcomes) for cell in held_out.cells}
+        products = {cell: _error_products(risk_set) for cell, risk_set in risk_sets.items()}
+
+        weights, notes = [], []
+        for cell, risk_set in risk_sets.items():
+            used = [name for name in members if name in products[cell]]
+            alike = [p for other, p in products.items() if other.landmark == cell.landmark and p.keys() >= set(used)]
+            best = dict(zip(used, _simplex_minimum([[sum(p[a][b] for p in alike) for b in used] for a in used])))
+            weights.append([best.get(name, 0.0) if used else np.nan for name in members])
+            notes += ["" if name in used else _why_unused(name, risk_set) for name in members]
+        if np.isnan(weights).all():
+            raise InputError(f"The stack has no cell in which to weigh its members: {first_few(notes)}.")
+        shape = (len(cohort.causes), len(landmarks), len(horizons), len(members))
+        stack = StackFit(members, tuple(cohort.causes), landmarks, horizons, np.reshape(weights, shape), tuple(notes))
+        _warn_of(stack, held_out)
+        return stack
+
+    def _members(self, cohort: Cohort, fitted: Mapping[str, Predictor], limits: bool) -> dict[str, Predictor]:
+        if unknown := fitted.keys() - self.models.keys():
+            raise InputError(f"fitted has {first_few(unknown)}, but the members are {first_few(self.models, 25)}.")
+        members = {
+            name: fitted[name] if name in fitted else learner(name, model, limits)(cohort)
+            for name, model in self.models.items()
+        }
+        for name, member in members.items():
+            if not isinstance(member, Predictor) or set(member.causes) != set(cohort.causes):
+                raise InputError(
+                    f"{name!r} must be a model fitted to this cohort's causes, {first_few(cohort.causes)}."
+                )
+        return members
+
+
+def _flagged(
+    members: Mapping[str, Predictor], causes: tuple[str, ...], landmarks: tuple[float, ...], horizons: tuple[float, ...]
+) -> dict[tuple[str, Cell], str]:
+    """The cells in which a member fitted to the whole cohort gives no risks."""
+    return {
+        (name, Cell(causes.index(member.causes[k]) + 1, landmark, horizons[w])): flag
+        for name, member in members.items()
+        if isinstance(member, LandmarkFit)
+        for landmark in landmarks
+        for (k, w), flag in np.ndenumerate(member.flags(landmark, np.array(horizons)))
+        if flag
+    }
+
+
+def _error_products(risk_set: RiskSet) -> dict[str, dict[str, float]]:
+    """E[a][b], the mean product of two members' errors. As weights sum to 1, the stack's Brier score is w'Ew."""
+    if not risk_set.known or len(risk_set.case) < SMALLEST_GROUP:
+        return {}
+    errors = {name: risk_set.case - risk for name, risk in risk_set.risks.items()}
+    return {a: {b: float(np.mean(risk_set.window.weight * errors[a] * errors[b])) for b in errors} for a in errors}
+
+
+def _simplex_minimum(products: list[list[float]]) -> np.ndarray:
+    """The w >= 0 with sum 1 that minimises w'Ew.
+
+    The v >= 0 that minimises v'Ev + (1 - sum v)^2 is a multiple of it, and non-negative least squares finds that.
+    """
+    from scipy.optimize import nnls
+
+    if not products:
+        return np.zeros(0)
+    values, vectors = np.linalg.eigh(products)
+    root = (vectors * np.sqrt(np.maximum(values, 0) / (values[-1] or 1))).T
+    multiple = nnls(np.vstack([root, np.ones(len(root))]), np.append(np.zeros(len(root)), 1))[0]
+    return multiple / multiple.sum()
+
+
+def _why_unused(name: str, risk_set: RiskSet) -> str:
+    if risk_set.known and name in risk_set.risks:
+        return f"fewer than {SMALLEST_GROUP} patients can be scored"
+    return risk_set.note(name)
+
+
+def _warn_of(stack: StackFit, held_out: HeldOut) -> None:
+    report = held_out.report
+    trouble = report[report["status"] != "ok"]
+    first = f" In the folds, {trouble['model'].iloc[0]} gave: {trouble['message'].iloc[0]}" if len(trouble) else ""
+    if any(stack.notes):
+        unused = stack.weights().query("note != ''")
+        places = (f"{r.model} for {r.cause} at {r.landmark:g} + {r.horizon:g} ({r.note})" for r in unused.itertuples())
+        warn(f"The stack does without {first_few(places)}; see .weights().{first}", ConvergenceWarning)
+    elif len(trouble):
+        warn(f"{len(trouble)} of {len(report)} fits behind the stack's weights had trouble.{first}", ConvergenceWarning)

@@ -1,0 +1,145 @@
+"""A fitted stack: its members, and the weights of their risks."""
+
+from collections.abc import Mapping
+from contextvars import copy_context
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dynrisk.cohort.histories import Histories
+from dynrisk.cohort.inputs import Inputs
+from dynrisk.errors import ConvergenceWarning, InputError, first_few, warn, warning_collector
+from dynrisk.prediction.predictor import Estimate, Predictor
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class StackFit(Predictor):
+    """What `Stack` fits. `shares` is (causes, landmarks, horizons, members), and `notes` has a text for each.
+
+    It predicts wherever its members can. Between the fitted cells the weights are interpolated, and beyond them the
+    nearest hold. Its limits are the weighted means of the members' limits, as if their errors were perfectly
+    correlated; they take the weights as known.
+    """
+
+    models: dict[str, Predictor]
+    causes: tuple[str, ...]
+    landmarks: tuple[float, ...]
+    horizons: tuple[float, ...]
+    shares: np.ndarray
+    notes: tuple[str, ...]
+
+    def __post_init__(self) -> None:
+        shape = (len(self.causes), len(self.landmarks), len(self.horizons), len(self.models))
+        if self.shares.shape != shape or len(self.notes) != self.shares.size:
+            raise InputError("The stack's weights do not match its members and cells.")
+
+    @cached_property
+    def inputs(self) -> Inputs:  # type: ignore[override]
+        """All that any member reads. A column is a category if any of them takes it as one."""
+        each = [model.inputs for model in self.models.values()]
+        levels = [item for inputs in each for item in inputs.levels.items()]
+        return replace(
+            each[0],
+            markers=tuple(dict.fromkeys(reading for inputs in each for reading in inputs.markers)),
+            levels=dict(levels) | {name: labels for name, labels in levels if labels is not None},
+            memory={key: value for inputs in each for key, value in inputs.memory.items()},
+            ranges={name: limits for inputs in each for name, limits in inputs.ranges.items()},
+            varying=tuple(dict.fromkeys(name for inputs in each for name in inputs.varying)),
+        )
+
+    @property
+    def follow_up(self) -> float:  # type: ignore[override]
+        """The learning cohort's largest time."""
+        return min(model.follow_up for model in self.models.values())
+
+    @property
+    def converged(self) -> bool:
+        """Whether every member did."""
+        return all(getattr(model, "converged", True) for model in self.models.values())
+
+    def weights(self) -> pd.DataFrame:
+        """Each member's weight in each cell.
+
+        Returns
+        -------
+        DataFrame
+            cause, landmark, horizon, model, weight, and a `note` that says why a member is left out of a cell.
+        """
+        keys = {"cause": self.causes, "landmark": self.landmarks, "horizon": self.horizons, "model": list(self.models)}
+        table = pd.MultiIndex.from_product(list(keys.values()), names=list(keys)).to_frame(index=False)
+        return table.assign(weight=self.shares.ravel(), note=self.notes)
+
+    def risks(
+        self,
+        histories: Histories,
+        landmark: float,
+        horizons: np.ndarray,
+        interval: float | None = None,
+        seed: int | None = 0,
+        **options: Any,
+    ) -> Estimate:
+        """See `predict`. The histories are those that `inputs` reads."""
+        estimates, heard = {}, []
+
+        def ask(name: str, model: Predictor) -> Estimate:
+            warning_collector.set(lambda message, category: heard.append((f"In {name!r}: {message}", category)))
+            return model.risks(self._as_read_by(model, histories), landmark, horizons, interval, seed, **options)
+
+        for name, model in self.models.items():
+            order = [model.causes.index(cause) for cause in self.causes]
+            estimates[name] = Estimate(*(part[:, order] for part in copy_context().run(ask, name, model)))
+        # A member's warning says whose it is: its risks may be NaN where the stack's are not.
+        for message, category in heard:
+            warn(message, category)
+        return self.combine(estimates, landmark, horizons)
+
+    def combine(self, estimates: Mapping[str, Estimate], landmark: float, horizons: np.ndarray) -> Estimate:
+        """The stack's risks from its members', each of shape (patients, causes, horizons).
+
+        Where a member has no risk for a patient, the others share its weight, with a warning.
+        """
+        values = np.stack([np.array(estimates[name]) for name in self.models], axis=-1)
+        shares, given = self._shares_at(landmark, horizons), ~np.isnan(values[0])
+        if np.isnan(shares).any():
+            warn(f"At landmark {landmark:g} the stack lacks weights, so some risks are NaN.", ConvergenceWarning)
+        for name, lacking in zip(self.models, np.any(~given & (shares > 0), axis=(1, 2)).T):
+            if lacking.any():
+                warn(
+                    f"At landmark {landmark:g}, {name!r} has no risk for {lacking.sum()} of {len(lacking)} patients. "
+                    "Their risks are those of the stack's other members, or NaN if those have no weight."
+                )
+        shares = np.where(given, shares, 0)
+        total = shares.sum(axis=-1)
+        return Estimate(*np.where(shares > 0, shares * values, 0).sum(axis=-1) / np.where(total > 0, total, np.nan))
+
+    def _shares_at(self, landmark: float, horizons: np.ndarray) -> np.ndarray:
+        """Shape (causes, horizons, members)."""
+        at_landmark = np.apply_along_axis(lambda shares: _between(landmark, self.landmarks, shares), 1, self.shares)
+        return np.apply_along_axis(lambda shares: _between(horizons, self.horizons, shares), 1, at_landmark)
+
+    def _as_read_by(self, model: Predictor, histories: Histories) -> Histories:
+        """The histories with one member's markers, numbered and typed as it would read them."""
+        own = model.inputs
+        number = np.array([own.markers.index(m) if m in own.markers else -1 for m in self.inputs.markers])
+        kept = replace(histories, marker=number[histories.marker]).rows(number[histories.marker] >= 0)
+        numeric = [name for name, labels in own.levels.items() if labels is None]
+
+        def typed(covariates: dict[str, Any]) -> dict[str, Any]:
+            return {k: np.asarray(v, dtype=float) if k in numeric else v for k, v in covariates.items()}
+
+        return replace(
+            kept.rows(np.lexsort((kept.marker, kept.time, kept.patient))),
+            covariates=typed(kept.covariates),
+            changes=replace(kept.changes, covariates=typed(kept.changes.covariates)),
+        )
+
+    def __repr__(self) -> str:
+        return f"StackFit({first_few(self.models, 25)})"
+
+
+def _between(times: float | np.ndarray, fitted: tuple[float, ...], shares: np.ndarray) -> np.ndarray:
+    """Linear interpolation, in which a rounded time takes nothing from the next cell."""
+    return np.interp(np.round(np.interp(times, fitted, range(len(fitted))), 5), range(len(fitted)), shares)

@@ -1,0 +1,149 @@
+"""A stack's weights minimise the held-out Brier score, and its risks are its members' weighted mean."""
+
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import dynrisk as dr
+
+CELLS = {"landmarks": [0.5, 1], "horizons": [1, 2]}
+KEYS = ["id", "cause", "landmark", "horizon"]
+
+
+def draw_table(n=400):
+    """Markers y and z both act on cause 1, and z is measured at every other visit."""
+    rng = np.random.default_rng(4)
+    y, z, stage = *rng.normal(size=(2, n)), rng.integers(1, 4, n)
+    latent = np.column_stack([rng.uniform(1, 9, n), rng.exponential(5 * np.exp(-0.8 * (y + z))), rng.exponential(7, n)])
+    subjects = pd.DataFrame(
+        {"id": range(n), "stage": stage, "event_time": latent.min(axis=1), "status": latent.argmin(axis=1)}
+    )
+    visits = subjects.merge(pd.DataFrame({"time": [0, 0.5, 1, 2]}), how="cross").query("time < event_time")
+    noise = rng.normal(0, 0.3, (2, len(visits)))
+    return visits.assign(y=y[visits.id] + noise[0], z=np.where(visits.time % 1, np.nan, z[visits.id] + noise[1]))
+
+
+TABLE = draw_table()
+COHORT = dr.Cohort(TABLE)
+MODELS = {
+    "joint": dr.JointModel("y ~ time", hazard="~ stage", baseline_knots=[]),
+    "naive": dr.NaiveLandmark("z", hazard="~ C(stage)", **CELLS),
+    "two_stage": dr.TwoStageLandmark("y ~ time", **CELLS),
+}
+pytestmark = pytest.mark.filterwarnings("ignore::dynrisk.DataWarning")  # of the visits without z
+PATIENTS = TABLE.query("event_time > 1 and id < 40").drop(columns=["event_time", "status"])
+
+
+@pytest.fixture(scope="module")
+def stack():
+    return dr.Stack(MODELS, folds=3, **CELLS).fit(COHORT)
+
+
+def test_no_other_weights_have_a_lower_cross_validated_brier_score(stack):
+    held_out = dr.cross_validate(MODELS, COHORT, folds=3, **CELLS).risks
+    risks = np.column_stack([table.risk for table in held_out.values()])
+    weights = stack.weights()
+    assert (weights.weight >= 0).all()
+    np.testing.assert_allclose(weights.groupby(KEYS[1:]).weight.sum(), 1)
+    best = weights.query("cause == '1' and landmark == 1 and horizon == 2").weight.to_numpy()
+    assert 0.2 < best[1] < 0.8  # both markers matter
+
+    # The score is convex in the weights, so it is enough that no small exchange between two members helps.
+    moves = [0.01 * (np.eye(3)[a] - np.eye(3)[b]) for a, b in itertools.permutations(range(3), 2) if best[b] >= 0.01]
+    mixtures = {i: held_out["joint"].assign(risk=risks @ (best + move)) for i, move in enumerate([0, *moves])}
+    metrics = dr.score(mixtures, COHORT).metrics.query("metric == 'brier' and landmark == 1")
+    assert metrics.groupby("model").estimate.sum().idxmin() == 0
+
+
+def test_risks_and_limits_are_the_weighted_means_of_the_members(stack):
+    found, columns = stack.predict(PATIENTS, 1, [1, 2]), ["risk", "lower", "upper"]
+    weights = stack.weights().query("landmark == 1").groupby("model").weight.first()
+    each = {name: model.fit(COHORT).predict(PATIENTS, 1, [1, 2]) for name, model in MODELS.items()}
+    np.testing.assert_allclose(found[columns], sum(weights[name] * table[columns] for name, table in each.items()))
+    assert ((found.lower < found.risk) & (found.risk < found.upper)).all()
+
+
+def test_a_saved_stack_predicts_the_same(stack, tmp_path):
+    stack.save(tmp_path / "stack.dynrisk")
+    loaded = dr.load(tmp_path / "stack.dynrisk")
+    pd.testing.assert_frame_equal(loaded.weights(), stack.weights())
+    pd.testing.assert_frame_equal(loaded.predict(PATIENTS, 0.5, 2), stack.predict(PATIENTS, 0.5, 2))
+
+
+def test_members_already_fitted_are_fitted_again_only_in_the_folds(stack):
+    sizes = []
+
+    def naive(cohort):
+        sizes.append(len(cohort))
+        return MODELS["naive"].fit(cohort)
+
+    again = dr.Stack(MODELS | {"naive": naive}, folds=3, **CELLS).fit(COHORT, fitted=stack.models)
+    assert len(sizes) == 3 and max(sizes) < len(COHORT)
+    pd.testing.assert_frame_equal(again.weights(), stack.weights())
+
+
+def test_a_member_that_fails_in_a_cell_is_named_and_the_others_stand():
+    def fragile(cohort):
+        return dr.NaiveLandmark("z", landmarks=[0.5, 1] if 0 in cohort.ids else 1, horizons=[1, 2]).fit(cohort)
+
+    with pytest.warns(dr.ConvergenceWarning, match=r"does without fragile for 1 at 0.5 \+ 1 \(no risks in fold"):
+        fit = dr.Stack({"fragile": fragile, "y": dr.NaiveLandmark("y", **CELLS)}, folds=3, **CELLS).fit(COHORT)
+    weights = fit.weights().query("model == 'fragile'").set_index("landmark")
+    assert (weights.weight[0.5] == 0).all() and weights.note[0.5].str.contains("no risks").all()
+    assert (weights.weight[1] > 0).all() and (weights.note[1] == "").all()
+    np.testing.assert_allclose(fit.predict(PATIENTS, 0.5, 1).risk, fit.models["y"].predict(PATIENTS, 0.5, 1).risk)
+
+
+def test_a_patient_without_one_members_marker_has_the_others_risk(stack):
+    patient = PATIENTS[PATIENTS.id == PATIENTS.id.min()].assign(z=np.nan)
+    with pytest.warns(dr.DataWarning, match="'naive' has no risk for 1 of 1 patients"):
+        found = stack.predict(patient, 1, 2, interval=None).risk
+    weights = stack.weights().query("landmark == 1 and model != 'naive'").groupby("model").weight.first()
+    others = [stack.models[name].predict(patient, 1, 2, interval=None).risk for name in weights.index]
+    np.testing.assert_allclose(found, np.average(others, axis=0, weights=weights))
+
+
+def test_joint_members_predict_between_the_landmarks():
+    models = {name: dr.JointModel(f"{name} ~ 1", baseline_knots=[]) for name in "yz"}
+    fit = dr.Stack(models, folds=2, **CELLS).fit(COHORT)
+    weights = fit.weights().groupby("model").weight.mean()
+    expected = sum(weights[name] * model.predict(PATIENTS, 0.75, 1.5, None).risk for name, model in fit.models.items())
+    np.testing.assert_allclose(fit.predict(PATIENTS, 0.75, 1.5, None).risk, expected)
+
+
+def test_cross_validation_learns_the_weights_again_in_each_fold():
+    models = {name: dr.NaiveLandmark(name, **CELLS) for name in "yz"}
+    stack = dr.Stack(models, folds=3, **CELLS)
+    found = dr.cross_validate({**models, "stack": stack}, COHORT, folds=3, cores=2, **CELLS)
+    brier = found.metrics.query("metric == 'brier' and cause == '1'").groupby("model").estimate.sum()
+    assert brier.idxmin() == "stack"
+    rows = found.risks["stack"].query("fold == 1 and landmark == 1")
+    held_out = np.isin(
+        COHORT.ids,
+        dr.cross_validate(
+            {"y": dr.NaiveLandmark("y", landmarks=0, horizons=1)}, COHORT, folds=3, landmarks=0, horizons=1
+        )
+        .risks["y"]
+        .query("fold == 1")
+        .id,
+    )
+    expected = stack.fit(COHORT.subset(~held_out)).predict(COHORT.subset(np.isin(COHORT.ids, rows.id)), 1, [1, 2], None)
+    np.testing.assert_allclose(rows.risk, expected.risk)
+
+
+@pytest.mark.parametrize(
+    ("models", "options", "fitted", "message"),
+    [
+        ([MODELS["naive"]], {}, None, "dict of models by name"),
+        ({"a": 3}, {}, None, "cannot be fitted again"),
+        ({"a": MODELS["naive"]}, {"folds": 1}, None, "folds must be"),
+        ({"a": MODELS["naive"]}, {"landmarks": 2}, None, "fitted for the landmarks 0.5, 1"),
+        ({"a": MODELS["naive"]}, {}, {"b": None}, "fitted has b"),
+        ({"a": MODELS["naive"]}, {}, {"a": MODELS["naive"]}, "must be a model fitted"),
+    ],
+)
+def test_refusals(models, options, fitted, message):
+    with pytest.raises(dr.InputError, match=message):
+        dr.Stack(models, **CELLS | options).fit(COHORT, fitted)
