@@ -13,6 +13,7 @@ dependencies:
       - attrs==26.2.0
       - autograd==1.9.1
       - autograd-gamma==0.5.0
+      - beautifulsoup4==4.15.0
       - certifi==2026.10.19.post1
       - charset-normalizer==3.5.3
       - colorama==0.4.6 ; sys_platform == 'win32'
@@ -84,6 +85,7 @@ dependencies:
       - snakemake-interface-report-plugins==1.3.0
       - snakemake-interface-scheduler-plugins==2.0.2
       - snakemake-interface-storage-plugins==4.4.1
+      - soupsieve==2.10
       - sqlalchemy==2.0.59
       - sqlmodel==0.0.37
       - tabulate==0.10.0

@@ -132,6 +132,12 @@ def test_a_spline_keeps_no_extreme_of_fewer_than_ten_patients(spline):
     assert bounds(x, np.arange(len(x))).tolist() == [x.min(), x.max()]
 
 
+def test_a_default_knot_is_no_patients_value():
+    x = TABLE.x.to_numpy()[:59]
+    _, knot, _ = Design.learn(right_side("~ ns(x, df=2)"), {"x": x}, "time", np.arange(59)).memory["ns(x, df=2)"]
+    assert np.sort(x)[29] < knot < np.sort(x)[30]
+
+
 def test_declared_categories_and_comparisons():
     found = columns("~ C(k, levels=[3, 1, 2]) + I(g == 'b') + I('M' == h) + I(x > 2)").to_numpy()[:, 1:]
     np.testing.assert_array_equal(found.T, [TABLE.k == 1, TABLE.k == 2, TABLE.g == "b", TABLE.h == "m", TABLE.x > 2])

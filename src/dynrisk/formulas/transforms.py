@@ -13,7 +13,7 @@ import pandas as pd
 from dynrisk.arguments import whole_number
 from dynrisk.errors import InputError, first_few
 from dynrisk.io.columns import folded, label, labels
-from dynrisk.io.privacy import rounded_range
+from dynrisk.io.privacy import apart_from_rare, rounded_range
 from dynrisk.numerics.splines import b_splines, clamped, natural_splines
 
 MOST_COLUMNS = 50
@@ -30,6 +30,8 @@ def _knots(x: np.ndarray, count: int, knots: Any, bounds: Any, ids: np.ndarray |
     if knots is None:
         shares = np.linspace(0, 1, whole_number(count, "the number of knots", 0, MOST_COLUMNS) + 2)[1:-1]
         knots = np.quantile(_learnt_from(x[(x >= lower) & (x <= upper)]), shares) if count else []
+        if bounds is None:
+            knots = [apart_from_rare(knot, x, ids) for knot in knots]
     whole_number(np.size(knots), "the number of knots", 0, MOST_COLUMNS)
     result = np.array([lower, *np.sort(np.atleast_1d(knots)), upper], dtype=float)
     if not (np.diff(result) > 0).all():

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from dynrisk.errors import InputError
 from dynrisk.io.columns import is_among, label
-from dynrisk.io.formats import Sheet
+from dynrisk.io.sheet import Sheet
 
 _MISSING = ["", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "#N/A", "."]
 _PADDING = " \t\r\n\0\u00a0\u202f"
@@ -85,7 +85,11 @@ def interpret(sheet: Sheet, id: str, decimal: str | None, verbatim: Sequence[str
             values = values.infer_objects()
         if name.strip() or values.notna().any():
             columns.append(values.rename(name.strip() or f"column {i + 1}"))
-    table = pd.concat(columns, axis="columns").dropna(how="all")
+    return with_plain_ids(pd.concat(columns, axis="columns").dropna(how="all"), id)
+
+
+def with_plain_ids(table: pd.DataFrame, id: str) -> pd.DataFrame:
+    """The table with its ids as integers if that loses nothing, or else as text."""
     for i, name in enumerate(table.columns):
         if is_among(name, [id]):
             table.isetitem(i, _ids(table.iloc[:, i]))
@@ -118,7 +122,6 @@ def _typed(text: pa.Array) -> pa.Array:
 
 
 def _ids(values: pd.Series) -> pd.Series:
-    """Integers if that loses nothing, or else text."""
     codes, distinct = pd.factorize(values)
     text = pa.array([label(value) for value in distinct.tolist()], pa.large_string())
     if _all_match(text, r"^\d+\.0$"):  # integers that passed through a column of floats
