@@ -66,6 +66,11 @@ def test_parquet(read):
     assert_clean(read(read(CLEAN).to_parquet(), "table.PARQUET"))
 
 
+def test_a_column_can_be_kept_as_text(read):
+    table = read("id,time,Centre\n1,01,01\n1,2,NA\n", text=["centre"])
+    assert table.time.tolist() == [1, 2] and table.Centre.dropna().tolist() == ["01"]
+
+
 def test_gzip(read):
     assert_clean(read(gzip.compress(SAVED["cp1252"]), "table.CSV.GZ"))
 

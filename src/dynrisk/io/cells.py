@@ -61,7 +61,9 @@ def _all_match(text: pa.Array, pattern: str) -> bool:
     return bool(pc.all(_matches(text, pattern), min_count=0).as_py())
 
 
-def interpret(sheet: Sheet, id: str, decimal: str | None, verbatim: Sequence[str]) -> pd.DataFrame:
+def interpret(
+    sheet: Sheet, id: str, decimal: str | None, verbatim: Sequence[str], as_text: Sequence[str]
+) -> pd.DataFrame:
     """A sheet as a table. A column that is only partly numbers stays text, with those in plain form."""
     coded, readings = {}, {}
     for i, name in enumerate(sheet.names):
@@ -69,7 +71,7 @@ def interpret(sheet: Sheet, id: str, decimal: str | None, verbatim: Sequence[str
         missing = pc.is_in(text, pa.array([""] if is_among(name, verbatim) else _MISSING))
         # Each distinct text is read once.
         coded[i] = pc.if_else(missing, None, text).dictionary_encode()
-        if not is_among(name, [id, *verbatim]):
+        if not is_among(name, [id, *verbatim, *as_text]):
             readings[i] = _Readings.of(coded[i].dictionary)
     in_file = {mark for reading in readings.values() for mark in reading.marks}
     columns = []

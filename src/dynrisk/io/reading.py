@@ -34,6 +34,7 @@ def read_table(
     *,
     decimal: str | None = None,
     verbatim: Sequence[str] = (),
+    text: Sequence[str] = (),
 ) -> pd.DataFrame:
     """A table from a frame or a file, without its empty rows.
 
@@ -48,6 +49,8 @@ def read_table(
         "." or ",": the decimal mark, for text such as 1,234 that the file itself does not settle.
     verbatim
         Columns in which NA is a word, as it is for sodium, and not a missing value.
+    text
+        Columns of a text file that stay as they are written, so that the category 01 is not the number 1.
 
     Returns
     -------
@@ -74,7 +77,7 @@ def read_table(
         check_size("The table", *columns.shape)
         table = typed.from_arrow(columns)
     elif isinstance(source, str | os.PathLike):
-        table = _read_file(Path(source).expanduser(), [id, *expected], decimal, verbatim)
+        table = _read_file(Path(source).expanduser(), [id, *expected], decimal, verbatim, text)
     else:
         raise InputError(f"Expected a DataFrame or a path, not {type(source).__name__}.")
     if levels := [name for name in table.index.names if name is not None and name not in table.columns]:
@@ -85,7 +88,9 @@ def read_table(
     return typed.plain_types(table).dropna(how="all").reset_index(drop=True)
 
 
-def _read_file(path: Path, names: list[str], decimal: str | None, verbatim: Sequence[str]) -> pd.DataFrame:
+def _read_file(
+    path: Path, names: list[str], decimal: str | None, verbatim: Sequence[str], text: Sequence[str]
+) -> pd.DataFrame:
     suffix = path.suffix.lower()
     inner = Path(path.stem).suffix.lower() if suffix == ".gz" else ""
     if suffix in _UNREAD or inner in {*_UNREAD, *_WORKBOOKS, *_PARQUET, *typed.STATISTICAL, ".tar"}:
@@ -103,4 +108,4 @@ def _read_file(path: Path, names: list[str], decimal: str | None, verbatim: Sequ
         sheet = read(path, names)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from None
-    return cells.interpret(sheet, names[0], decimal, verbatim)
+    return cells.interpret(sheet, names[0], decimal, verbatim, text)
