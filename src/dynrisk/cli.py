@@ -1,7 +1,6 @@
 """The `dynrisk` command. It imports the library only once it has read its arguments."""
 
 import argparse
-import shutil
 import sys
 import warnings
 from collections.abc import Sequence
@@ -9,6 +8,7 @@ from pathlib import Path
 
 from dynrisk import __version__
 from dynrisk.errors import InputError
+from dynrisk.study.template import copy_study
 
 _NOTICE = "dynrisk is research software, not a medical device."
 
@@ -52,8 +52,7 @@ def _parser() -> argparse.ArgumentParser:
 def _init(folder: Path) -> None:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} exists and is not an empty folder. Nothing was written.")
-    template = Path(__file__).parent / "study" / "template"
-    shutil.copytree(template, folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns("__pycache__"))
+    copy_study(folder)
     print(f"Wrote the study to {folder}. Edit config.yaml there, then run snakemake in that folder.")
 
 

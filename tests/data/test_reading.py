@@ -104,6 +104,11 @@ def test_statistical_files(read, tmp_path, suffix):
     assert found.note.isna().tolist() == [False, True, False]
 
 
+def test_a_date_that_stands_for_never(tmp_path):
+    pyreadstat.write_sav(pd.DataFrame({"day": [datetime.date(9999, 12, 31)]}), str(tmp_path / "a.sav"))
+    assert dr.read_table(tmp_path / "a.sav").day[0].year == 9999
+
+
 @pytest.mark.parametrize("suffix", ["sav", "dta"])
 def test_value_labels(tmp_path, suffix):
     table = pd.DataFrame({"id": [1.0, 2, 3], "site": [3, 1, np.nan], "died": [0.0, 1, 1], "score": [5.0, 0, 7]})
@@ -253,6 +258,7 @@ def test_numbers_beside_text_get_a_decimal_point(read):
         (CLEAN.replace("Zürich", '"').replace("Genève", '"'), "a.csv", "quote that is not closed"),
         (CLEAN.replace("1.25", '"').replace("1400.5", '"'), "a.csv", "quote that is not closed"),
         (CLEAN.encode("utf-16-le"), "a.csv", "Save it as CSV in UTF-8"),
+        (bytes(range(128, 256)) * 3, "a.csv", "Save it as CSV in UTF-8"),
         (CLEAN, "a.csv.gz", "Cannot read"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "a.csv.gz", "Cannot read"),
         (CLEAN, "a.sav.gz", "unpack it"),

@@ -1,5 +1,6 @@
 """What is shipped: the study inside the wheel, and one set of pins."""
 
+import runpy
 import subprocess
 import sys
 import tarfile
@@ -11,6 +12,8 @@ import yaml
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from dynrisk.study.template import PARTS, copy_study
+
 ROOT = Path(__file__).parents[2]
 
 
@@ -20,15 +23,27 @@ def build(kind, source, folder):
     return next(folder.iterdir())
 
 
-def test_a_wheel_built_from_the_source_archive_holds_the_whole_study(tmp_path):
+def study_in(folder):
+    paths = [path for name in PARTS for path in [folder / name, *(folder / name).rglob("*")]]
+    return {path.relative_to(folder): path.read_bytes() for path in paths if path.is_file() and path.suffix != ".pyc"}
+
+
+def test_a_wheel_built_from_the_source_archive_writes_the_whole_study(tmp_path):
     with tarfile.open(build("sdist", ROOT, tmp_path / "sdist")) as archive:
         archive.extractall(tmp_path / "source", filter="data")
     with zipfile.ZipFile(build("wheel", next((tmp_path / "source").iterdir()), tmp_path / "wheel")) as wheel:
-        study = [ROOT / "Snakefile", ROOT / "config.yaml"]
-        study += [path for folder in ("envs", "profiles", "workflow") for path in (ROOT / folder).rglob("*.*")]
-        for path in (path for path in study if path.suffix != ".pyc"):
-            assert wheel.read(f"dynrisk/study/template/{path.relative_to(ROOT).as_posix()}") == path.read_bytes()
-        assert "dynrisk/study/report.html" in wheel.namelist()
+        wheel.extractall(tmp_path / "installed")
+    package = tmp_path / "installed/dynrisk/study"
+    runpy.run_path(package / "template/__init__.py")["copy_study"](tmp_path / "from wheel")
+    copy_study(tmp_path / "from checkout")
+    assert study_in(tmp_path / "from wheel") == study_in(tmp_path / "from checkout") == study_in(ROOT)
+    assert (package / "report.html").is_file()
+
+
+def test_nothing_that_is_shipped_is_a_link():
+    """A zip of the repository, or a checkout on Windows, turns links into files of text."""
+    paths = [path for name in ("src", *PARTS) for path in [ROOT / name, *(ROOT / name).rglob("*")]]
+    assert not [path for path in paths if path.is_symlink()]
 
 
 def versions(lines):

@@ -23,7 +23,7 @@ _PIECE = 2**24  # bytes
 
 def read_delimited(path: Path, names: list[str]) -> Sheet:
     """The separator is the one that splits a row into the most of `names`."""
-    text = UnicodeDammit(_unpacked(path), user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    text = _decoded(path)
     check_size(path, rows=max(text.count("\n"), text.count("\r")) - 1)
     lines = _lines(text[:_PIECE])
     tops = {separator: _top_rows(lines, separator) for separator in _SEPARATORS}
@@ -32,14 +32,22 @@ def read_delimited(path: Path, names: list[str]) -> Sheet:
     if not headers[separator].filled:
         raise InputError(f"{path} is empty, or is not a table.")
     header, first_line = tops[separator][headers[separator].place]
-    if "\0" in "".join(header).strip("\0"):
-        raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV in UTF-8.")
     check_size(path, columns=len(header))
     text = text[sum(map(len, _lines(text[:_PIECE], first_line))) :]
     columns = _columns(path, text, header, separator, headers[separator].place)
     if '"' in text:
         _refuse_open_quote(path, text, columns, separator)
     return Sheet(path, header, columns, {}, separator)
+
+
+def _decoded(path: Path) -> str:
+    if not (data := _unpacked(path)):
+        raise InputError(f"{path} is empty.")
+    decoded = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
+    text = decoded.unicode_markup or ""
+    if decoded.contains_replacement_characters or "\0" in text[:_PIECE].partition("\n")[0].strip("\0"):
+        raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV in UTF-8.")
+    return text
 
 
 def _unpacked(path: Path) -> bytes:

@@ -33,10 +33,13 @@ def read_statistical(path: Path) -> pd.DataFrame:
 
     read = getattr(pyreadstat, f"read_{STATISTICAL[path.suffix.lower()]}")
     try:
-        table, about = read(str(path), dates_as_pandas_datetime=True)
+        table, about = read(str(path))
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError, OverflowError) as error:
         raise InputError(f"{path} is damaged, or is not a {path.suffix} file ({error}).") from None
     check_size(path, *table.shape)
+    for name in table:  # pyreadstat's own conversion fails on a date such as 9999-12-31
+        if pd.api.types.infer_dtype(table[name]) in ("date", "datetime"):
+            table[name] = _series(pa.array(table[name], from_pandas=True))
     for name, labels in about.variable_value_labels.items():
         table[name] = _labelled(table[name], labels)
     return table.replace("", None)  # these formats have no other missing text
