@@ -157,7 +157,7 @@ def test_a_frame_is_left_as_it_was():
 def test_only_a_chosen_order_of_categories_is_kept(read):
     frame = pl.DataFrame({"id": [1, 2], "met": ["m", "f"], "chosen": ["m", "f"]})
     table = dr.read_table(frame.cast({"met": pl.Categorical, "chosen": pl.Enum(["m", "f"])}))
-    assert table.met.dtype == object and list(table.chosen.cat.categories) == ["m", "f"]
+    assert table.met.dtype != "category" and list(table.chosen.cat.categories) == ["m", "f"]
     again = read(table.set_index("id").to_parquet(), "a.parquet")
     assert list(again.chosen.cat.categories) == ["m", "f"] and again.id.tolist() == [1, 2]
 

@@ -83,6 +83,8 @@ def _series(column: pa.Array | pa.ChunkedArray) -> pd.Series:
         return pd.to_numeric(text.to_pandas()) if is_whole else text.cast(pa.float64()).to_pandas()
     if pa.types.is_boolean(kind) and column.null_count:
         column = column.cast(pa.int8())
+    if pa.types.is_dictionary(kind):  # polars numbers categories without a sign, which older pyarrow cannot convert
+        column = column.cast(pa.dictionary(pa.int32(), kind.value_type, kind.ordered))
     if pa.types.is_null(kind):
         column = column.cast(pa.float64())
     return column.to_pandas(date_as_object=False)
