@@ -163,3 +163,22 @@ def test_a_library_that_leaves_warnings_silenced_hides_no_trouble(small_cohort):
     with pytest.warns(dr.ConvergenceWarning, match="A cell is flagged"):
         found = dr.cross_validate({"m": learn}, small_cohort, landmarks=1, horizons=1, folds=2, cores=2)
     assert (found.folds.status == "not converged").all()
+
+
+def test_repeats_deal_new_folds_and_average_the_scores():
+    models, options = {"naive": dr.NaiveLandmark("y", landmarks=1, horizons=2)}, {"thresholds": [0.1, 0.3]}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("dynrisk.cohort.inputs._FAR", np.inf)
+        found = dr.cross_validate(models, COHORT, landmarks=1, horizons=2, folds=3, repeats=3, **options)
+    repeats = [rows for _, rows in found.risks["naive"].groupby("repeat")]
+    assert len({tuple(rows.sort_values("id").fold) for rows in repeats}) == 3
+    assert len(found.folds) == 9
+    each = [dr.score({"naive": rows}, COHORT, **options) for rows in repeats]
+    np.testing.assert_allclose(found.metrics.estimate, np.mean([one.metrics.estimate for one in each], axis=0))
+    np.testing.assert_allclose(
+        found.net_benefit.net_benefit, np.mean([one.net_benefit.net_benefit for one in each], axis=0)
+    )
+    # The same patients again are no more evidence.
+    brier = [one.metrics.query("metric == 'brier'").se for one in (found, *each)]
+    np.testing.assert_allclose(brier[0], np.mean(brier[1:], axis=0), rtol=0.05)
+    pd.testing.assert_frame_equal(found.metrics, dr.score(found.risks, COHORT).metrics)

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 
 from dynrisk.errors import InputError, first_few
 from dynrisk.plots.style import GREY, WIDTH, label, panels, plain, series, shared_legend, styled, wrapped
@@ -41,7 +42,7 @@ def _chosen(table: pd.DataFrame, **wanted: Any) -> pd.DataFrame:
     return table
 
 
-def _grid(count: int, across: int) -> tuple[Figure, list[Axes]]:
+def _grid(count: int, across: int, xlabel: str, ylabel: str) -> tuple[Figure, list[Axes]]:
     """`count` square panels, `across` in a row. One panel is as wide as a journal's column."""
     if count > _MOST_PANELS:
         raise InputError(f"That figure would have {count} panels. Choose a cause=, landmark= or horizon=.")
@@ -50,13 +51,18 @@ def _grid(count: int, across: int) -> tuple[Figure, list[Axes]]:
     figure.set_figwidth(side * across)
     for spare in axes.flat[count:]:
         spare.remove()
-    for ax in axes.flat[:count]:
-        ax.xaxis.set(major_locator=MaxNLocator(4, steps=[1, 2, 5, 10]), major_formatter=_percent())
-    return figure, list(axes.flat[:count])
+    used = list(axes.flat[:count])
+    for ax in used:
+        _in_percent(ax.xaxis)
+    for ax in used[::across]:
+        ax.set_ylabel(ylabel)
+    for ax in used[-across:]:
+        ax.set_xlabel(xlabel)
+    return figure, used
 
 
-def _percent() -> PercentFormatter:
-    return PercentFormatter(1, symbol="")
+def _in_percent(axis: Axis) -> None:
+    axis.set(major_locator=MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]), major_formatter=lambda x, _: f"{100 * x:g}")
 
 
 def _window(cause: str, horizon: float, landmark: float) -> str:
@@ -87,17 +93,15 @@ def calibration(
     curves = table.calibration_curve if isinstance(table, Scores) else groups[:0]
     models, cells = list(groups.model.unique()), groups.groupby(_CELL, sort=False)
     across = len(models) if len(models) > 1 else min(len(cells), _ACROSS)
-    figure, axes = _grid(len(cells) * len(models), across)
+    figure, axes = _grid(len(cells) * len(models), across, "Predicted risk (%)", "Observed (%)")
     for i, (cell, rows) in enumerate(cells):
         smooth = curves[(curves[_CELL] == cell).all(axis=1)]
         top = 1.04 * np.nanmax([0.01, *rows.upper, *rows.predicted, *smooth.predicted])
         for j, model in enumerate(models):
             ax = axes[i * len(models) + j]
             _draw_calibration(ax, rows[rows.model == model], smooth[smooth.model == model], series(j)["color"])
-            ax.set(title=f"{wrapped(model)}\n{_window(*cell)}", xlim=(0, top), ylim=(0, top), aspect="equal")
-            ax.yaxis.set(major_locator=MaxNLocator(4, steps=[1, 2, 5, 10]), major_formatter=_percent())
-    figure.supxlabel("Predicted risk (%)")
-    figure.supylabel("Observed incidence (%)")
+            ax.set(title=f"{wrapped(model)}\n{_window(*cell)}", xlim=(0, top), ylim=(0, top))
+            _in_percent(ax.yaxis)
     return figure
 
 
@@ -137,7 +141,7 @@ def decision_curve(
     benefits = _chosen(benefits, cause=cause, landmark=landmark, horizon=horizon)
     models, cells = list(benefits.model.unique()), benefits.groupby(_CELL, sort=False)
     across = min(len(cells), _ACROSS)
-    figure, axes = _grid(len(cells), across)
+    figure, axes = _grid(len(cells), across, "Threshold of risk (%)", "Net benefit")
     for ax, (cell, rows) in zip(axes, cells):
         everyone = rows.drop_duplicates("threshold")
         few = len(everyone) <= 8
@@ -152,11 +156,7 @@ def decision_curve(
         # Treating all falls without bound, so only the models may pull the axis down.
         bottom = np.clip(1.1 * np.nanmin([0, *rows.net_benefit]), -top, -0.15 * top)
         ax.set(title=_window(*cell), ylim=(bottom, top))
-    for ax in axes[::across]:
-        ax.set_ylabel("Net benefit")
-    for ax in axes[-across:]:
-        ax.set_xlabel("Threshold of risk (%)")
-    shared_legend(figure, 2 * across)
+    shared_legend(figure, 3 if across == 1 else 6)
     return figure
 
 

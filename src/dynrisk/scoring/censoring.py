@@ -47,6 +47,24 @@ class WindowOutcomes:
         return jump - compensator[self._reached]
 
 
+class StratifiedWeights:
+    """The weights of a window, with G estimated apart in each stratum. `strata` hold their members' positions."""
+
+    def __init__(self, window: WindowOutcomes, strata: list[np.ndarray]) -> None:
+        self._strata = [(members, window.among(members)) for members in strata]
+        self.observable = all(own.observable for _, own in self._strata)
+        self.weight = np.zeros(len(window.weight))
+        for members, own in self._strata:
+            self.weight[members] = own.weight
+
+    def influence_of_weights(self, sensitivity: np.ndarray) -> np.ndarray:
+        """As for a whole window."""
+        influence = np.zeros(len(sensitivity))
+        for members, own in self._strata:
+            influence[members] = own.influence_of_weights(sensitivity[members])
+        return influence
+
+
 def _sum_beyond(place: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
     """For each k below `count`, the sum of the values whose place is above k."""
     return np.cumsum(np.bincount(place, values, count + 1)[::-1])[::-1][1:]

@@ -7,7 +7,7 @@ from scipy.special import ndtri
 from dynrisk.cohort.follow_up import FollowUp
 from dynrisk.cohort.time import at_or_before
 from dynrisk.prediction.predictor import Estimate
-from dynrisk.scoring.risk_sets import in_doubt
+from dynrisk.scoring.intervals import count_in_doubt, in_doubt, spread_evenly
 
 
 def wilson_limits(p: ArrayLike, size: ArrayLike, z: float) -> tuple[np.ndarray, np.ndarray]:
@@ -17,24 +17,25 @@ def wilson_limits(p: ArrayLike, size: ArrayLike, z: float) -> tuple[np.ndarray, 
     return np.clip((centre - half) / (1 + shrink), 0, p), np.clip((centre + half) / (1 + shrink), p, 1)
 
 
-def aalen_johansen(
-    outcomes: FollowUp, times: ArrayLike, n_causes: int, interval: float = 0.95, start: float = -np.inf
-) -> Estimate:
-    """Each cause's incidence by each of `times`, given no event by `start`: arrays of shape (causes, times).
+def aalen_johansen(outcomes: FollowUp, times: ArrayLike, n_causes: int, interval: float = 0.95) -> Estimate:
+    """Each cause's incidence by each of `times`: arrays of shape (causes, times).
 
-    F_k(t) is the sum over event times u in (start, t] of S(u-) d_k(u) / n(u), where n(u) counts those with
+    F_k(t) is the sum over event times u <= t of S(u-) d_k(u) / n(u), where n(u) counts those with
     entry < u <= stop. Its variance is the delta method's for multinomial counts d(u), which is Greenwood's for one
     cause, and the limits are Wilson's at the sample size that gives that variance.
 
-    An interval-censored event counts at the end of its interval. That is exact on a common grid, so the estimate is
-    NaN at a time that lies inside anyone's interval, as it is once nobody is followed.
+    Interval-censored events are treated as in `intervals`. The estimate is NaN where too many of them are in doubt,
+    and once nobody is followed.
 
     >>> late = FollowUp(np.array([0, 0, 2.0]), np.array([1, 4, 3.0]), np.array([1, 0, 1]), np.array([1, 4, 3.0]))
     >>> aalen_johansen(late, [1, 3], 1).value
     array([[0.5 , 0.75]])
     """
     times = np.array(times, dtype=float, ndmin=1)
-    event = (outcomes.cause > 0) & (outcomes.stop > start if np.isinf(start) else ~at_or_before(outcomes.stop, start))
+    unknown = [count_in_doubt(outcomes, 0, time)[1] for time in times]
+    if any(in_doubt(outcomes, time).any() for time in times):
+        outcomes = spread_evenly(outcomes)
+    event = outcomes.cause > 0
     jumps, place = np.unique(outcomes.stop[event], return_inverse=True)
     counts = np.zeros((n_causes, len(jumps)))
     np.add.at(counts, (outcomes.cause[event] - 1, place), 1)
@@ -49,7 +50,7 @@ def aalen_johansen(
         followed = np.sum(at_or_before(outcomes.entry, time) & at_or_before(time, outcomes.stop))
         steps = int(at_or_before(jumps, time).sum())
         all_had_events = steps > 0 and total[steps - 1] == 1
-        if in_doubt(outcomes, time).any() or not (at_or_before(time, outcomes.stop).any() or all_had_events):
+        if unknown[j] or not (at_or_before(time, outcomes.stop).any() or all_had_events):
             continue
         own, every, survival = hazard[:, :steps], total[:steps], before[:steps]
         value = np.minimum((survival * own).sum(axis=1), 1)

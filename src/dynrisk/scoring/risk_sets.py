@@ -1,40 +1,29 @@
 """Who is scored in a cell, and whether their outcomes in its window are known."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from dynrisk.cohort.follow_up import FollowUp
-from dynrisk.cohort.time import at_or_before
 from dynrisk.errors import InputError
 from dynrisk.scoring.censoring import WindowOutcomes
+from dynrisk.scoring.intervals import count_in_doubt, spread_evenly
 from dynrisk.scoring.predictions import Cell
 
 
-def in_doubt(outcomes: FollowUp, time: float) -> np.ndarray:
-    """Who had an event that may lie on either side of `time`."""
-    return (outcomes.cause > 0) & ~at_or_before(time, outcomes.clear) & ~at_or_before(outcomes.stop, time)
+def _in_doubt(outcomes: FollowUp, cell: Cell) -> tuple[int, bool]:
+    return count_in_doubt(outcomes.take(outcomes.at_risk(cell.landmark)), cell.landmark, cell.landmark + cell.horizon)
 
 
-def unknown_outcomes(outcomes: FollowUp, cell: Cell) -> str:
-    """Why interval-censored events leave the cell's cases unknown, or empty text.
-
-    Leaving those patients out would drop events alone, and placing their events needs the model under test.
-    """
-    entered = at_or_before(outcomes.entry, cell.landmark)
-    for time in cell.landmark, cell.landmark + cell.horizon:
-        if count := np.sum(entered & in_doubt(outcomes, time)):
-            return f"{count} events are known only to lie in an interval around time {time:g}"
-    return ""
-
-
-def require_known_outcomes(outcomes: FollowUp, cells: Iterable[Cell]) -> None:
-    """Refuse cells of which none can be scored for interval censoring."""
-    reasons = [unknown_outcomes(outcomes, cell) for cell in cells]
-    if reasons and all(reasons):
+def require_known_outcomes(outcomes: FollowUp, cells: Sequence[Cell]) -> None:
+    """Refuse cells of which interval censoring leaves none to be scored."""
+    counts = [_in_doubt(outcomes, cell) for cell in cells]
+    if cells and all(too_many for _, too_many in counts):
+        start, end = cells[0].landmark, cells[0].landmark + cells[0].horizon
         raise InputError(
-            f"No window can be scored: {reasons[0]}, so it is unknown whether they fall in the window. Choose "
-            "landmarks and horizons whose windows start and end at times when events were assessed."
+            f"No window can be scored. {counts[0][0]} events are known only to lie in an interval that spans time "
+            f"{start:g} or {end:g}, too many to tell who is a case in between. Choose windows that start and end at "
+            "times when events were assessed, or longer ones."
         )
 
 
@@ -52,6 +41,9 @@ class RiskSet:
         cell: Cell,
         outcomes: FollowUp,
     ) -> None:
+        self._n_in_doubt, self._unknown = _in_doubt(outcomes, cell)
+        if self._n_in_doubt and not self._unknown:
+            outcomes = spread_evenly(outcomes)
         at_risk = outcomes.at_risk(cell.landmark)
         here = {name: by_cell.get(cell, np.full((1, len(at_risk)), np.nan)) for name, by_cell in risks.items()}
         missing = {name: at_risk & np.isnan(risk).any(axis=0) for name, risk in here.items()}
@@ -60,7 +52,6 @@ class RiskSet:
         self.failed = {name: "no risks" for name in risks if self.n_missing[name] == self.n_at_risk}
         self.failed |= {name: reason for (name, where), reason in failed.items() if where == cell}
         self._limiting = [name for name in risks if name not in self.failed and self.n_missing[name]]
-        self._unknown = unknown_outcomes(outcomes, cell)
         scored = np.flatnonzero(at_risk & ~np.any([missing[name] for name in self._limiting], axis=0))
         scored = scored[np.argsort(outcomes.stop[scored], kind="stable")]  # searches for sorted times are far faster
         self.window = WindowOutcomes(outcomes.stop[scored], outcomes.cause[scored], cell.landmark + cell.horizon)
@@ -77,12 +68,15 @@ class RiskSet:
         return [self.n_at_risk, self.n_missing[model], *scored]
 
     def note(self, model: str) -> str:
-        """Why a model's scores cover fewer than all those at risk, or are missing."""
+        """Why a model's scores are missing, cover fewer than all those at risk, or rest on an assumption."""
         if not self.n_at_risk:
             return "nobody is at risk"
-        if self._unknown or model in self.failed:
-            return self._unknown or self.failed[model]
-        notes = []
+        doubt = f"{self._n_in_doubt} events lie in intervals that span an end of the window"
+        if self._unknown:
+            return f"{doubt}, too many to tell who is a case"
+        if model in self.failed:
+            return self.failed[model]
+        notes = [f"{doubt}, and are spread evenly over them"] if self._n_in_doubt else []
         if self._limiting:
             names = " or ".join(map(str, self._limiting))
             notes.append(f"{self.n_at_risk - len(self.case)} of {self.n_at_risk} at risk have no risk from {names}")

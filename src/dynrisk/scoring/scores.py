@@ -154,11 +154,11 @@ def score_cells(
             rows[table].append((model, cohort.causes[cell.cause - 1], cell.landmark, cell.horizon, *values))
     tables = {table: pd.DataFrame(rows[table], columns=[*_KEYS, *columns]) for table, columns in _COLUMNS.items()}
     tables["differences"].insert(1, "reference", tables["differences"].pop("reference"))
-    noted = tables["metrics"].query("note != '' and metric == 'auc'")
+    noted = tables["metrics"].query("note != '' and metric == 'auc'")  # these notes concern the whole cell
     if len(noted):
         places = (f"{r.model} at {r.landmark:g} + {r.horizon:g}" for r in noted.itertuples())
         warn(
-            f"Some scores leave out patients or are missing: {first_few(places)}. The first has the note "
+            f"Some scores are missing or need a word: {first_few(places)}. The first has the note "
             f"{noted['note'].iloc[0]!r}; see the counts and notes in .metrics."
         )
     return Scores(**tables)
@@ -167,14 +167,16 @@ def score_cells(
 def _statistics(risk: np.ndarray, risk_set: RiskSet, z: float) -> tuple[list[Statistic], float]:
     """`METRICS` for one set of risks, and what chance can add to the ICI."""
     data = risk, risk_set.case, risk_set.window
-    brier, null, curve = metrics.brier(*data), metrics.null_brier(*data[1:]), SmoothCurve.of(*data)
+    brier, null = metrics.brier(*data), metrics.null_brier(risk_set.case, risk_set.window)
+    by_risk = calibration.weights_by_risk(*data)
+    curve = SmoothCurve.of(risk, risk_set.case, by_risk)
     statistics = [
         metrics.censored_auc(*data),
         brier,
         metrics.observed_over_expected(*data),
         null,
         metrics.ipa(brier, null),
-        calibration.slope(*data),
+        calibration.slope(risk, risk_set.case, by_risk),
         UNDEFINED if curve is None else curve.ici(),
     ]
     return statistics, np.nan if curve is None else curve.ici_by_chance(z)
@@ -211,7 +213,7 @@ def _curve_rows(risk_set: RiskSet, cause: int, settings: Settings) -> Iterator[_
         risk = repeats.mean(axis=0)
         for point in calibration.in_groups(risk, cause, window, groups, z):
             yield "calibration", model, point
-        if (curve := SmoothCurve.of(risk, case, window)) is not None:
+        if (curve := SmoothCurve.of(risk, case, calibration.weights_by_risk(risk, case, window))) is not None:
             for point in curve.points(z).tolist():
                 yield "calibration_curve", model, tuple(point)
         for threshold in settings.thresholds:

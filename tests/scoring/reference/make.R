@@ -1,4 +1,4 @@
-# Writes the four CSV files beside it: run `Rscript make.R` in this folder.
+# Writes the five CSV files beside it: run `Rscript make.R` in this folder.
 # The committed ones came from riskRegression 2022.11.28 under R 4.2.2.
 library(riskRegression)
 library(prodlim)
@@ -39,3 +39,13 @@ for (times in c("exact", "tied")) for (cause in 1:2) for (landmark in 0:1) {
 write.csv(scores, "scores.csv", row.names = FALSE)
 write.csv(differences, "differences.csv", row.names = FALSE)
 write.csv(ipa, "ipa.csv", row.names = FALSE)
+
+# Aalen-Johansen with delayed entry. Entries tie with events and censorings.
+incidence <- NULL
+for (step in c(0, 0.5)) {
+  late <- subset(transform(patients, entry = id %% 5 * step), tied > entry)
+  fit <- summary(survfit(Surv(entry, tied, factor(status)) ~ 1, late, id = id), times = c(0.5, 1, 2.2, 4, 8))
+  incidence <- rbind(incidence, data.frame(step, cause = rep(1:2, each = 5), time = fit$time,
+                                           value = c(fit$pstate[, -1]), se = c(fit$std.err[, -1])))
+}
+write.csv(incidence, "incidence.csv", row.names = FALSE)
