@@ -16,6 +16,7 @@ import pytest
 
 import dynrisk as dr
 from dynrisk.io import limits
+from dynrisk.io.columns import column
 
 CLEAN = "id,time,bili,site\n007,0,1.25,Zürich\n7,0.5,1400.5,Genève\n12,1.125,NA,Köln\n"
 EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
@@ -87,6 +88,7 @@ def test_line_breaks_inside_quotes(read, note, separator):
     rows = [['"Export\nof March"'], ["id", "time", '"bili\n(mg/dl)"', "note"], ["1", "0", "1.5", f'"{note}"'], "2034"]
     table = read("\r\n".join(map(separator.join, rows)))
     assert list(table) == ["id", "time", "bili\n(mg/dl)", "note"]
+    assert column(table, "bili (mg/dl)").tolist() == [1.5, 3]
     assert table.to_numpy().tolist() == [[1, 0, 1.5, note.replace('""', '"')], [2, 0, 3, "4"]]
 
 

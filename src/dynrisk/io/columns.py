@@ -17,7 +17,11 @@ def folded(name: object) -> str:
 
 def is_among(name: object, names: Iterable[object]) -> bool:
     """Whether a column's name is one of some. "Last Contact" is "last_contact"."""
-    return folded(name).replace("_", " ") in (folded(other).replace("_", " ") for other in names)
+    return _words(name) in map(_words, names)
+
+
+def _words(name: object) -> list[str]:
+    return folded(name).replace("_", " ").split()
 
 
 def find_column(table: pd.DataFrame, name: str) -> Any:
