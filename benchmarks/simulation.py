@@ -59,13 +59,13 @@ def regressions(first: Scenario) -> pd.DataFrame:
 
     data = first.landmark_models()[1].first_stage(first.learning_cohort(1)).data[1]
     cause, histories, trajectory = data.causes_within(3), data.histories, data.features.mixed.trajectory
-    table = pd.DataFrame(data.standard, columns=data.features.names).assign(time=data.time, event=cause == 1)
-    values, columns = pseudo_values(data.time, cause, 2)[:, 0], np.insert(data.standard, 0, 1.0, axis=1)
+    table = pd.DataFrame(data.columns.standard, columns=data.features.names).assign(time=data.time, event=cause == 1)
+    values, columns = pseudo_values(data.time, cause, 2)[:, 0], np.insert(data.columns.standard, 0, 1.0, axis=1)
     family = sm.families.Gaussian(sm.families.links.CLogLog(), check_link=False)
     x, z = trajectory.matrices(histories)
     pairs = {
         "Cox (lifelines)": (
-            lambda: fit_cox(data.time, cause == 1, data.standard),
+            lambda: fit_cox(data.time, cause == 1, data.columns.standard),
             lambda: lifelines.CoxPHFitter().fit(table, "time", "event"),
         ),
         "pseudo-values (statsmodels GLM)": (

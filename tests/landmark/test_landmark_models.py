@@ -1,6 +1,5 @@
 """The three landmark models as a user meets them."""
 
-import zipfile
 from dataclasses import replace
 
 import numpy as np
@@ -159,11 +158,11 @@ def test_merging_steps_hardly_moves_the_limits(monkeypatch):
 def test_coefficients_follow_a_draw_of_the_mixed_model_as_a_refit_would(kind):
     model = model_of(kind, landmarks=1, horizons=3)
     (data,) = model.first_stage(COHORT).data
-    mixed, cell = data.features.mixed, model._cell.fit(data, 3)
+    mixed, cell = data.features.mixed, model._regression(data, 3, False)
     theta = np.append(mixed.theta[:-1], 1.4 * mixed.theta[-1])  # twice the variance of the slopes
     features = replace(data.features, mixed=replace(mixed, theta=theta))
-    refit = model._cell.fit(RiskSet.of(features, data.histories, data.time, data.cause), 3)
-    redrawn = data.features.redraw(data.histories)(theta[None]) - data.centre[:, None]
+    refit = model._regression(RiskSet.of(features, data.histories, data.outcomes, data.time), 3, False)
+    redrawn = data.features.redraw(data.histories)(theta[None]) - data.columns.centre[:, None]
     moved = resampling.transfers(data, redrawn)[0, 0, -1, -cell.coefficients.shape[1] :] @ cell.coefficients[0]
     # It is a first-order step, so it must close most of the gap, not all.
     assert abs(moved - refit.coefficients[0, -1]) < 0.2 * abs(cell.coefficients[0, -1] - refit.coefficients[0, -1])
@@ -192,15 +191,6 @@ def test_naive_limits_cover_a_known_risk():
         true = hazards / hazards.sum() * -np.expm1(-0.998 * hazards.sum())
         covered.append((found["lower"] < true) & (true < found["upper"]))
     assert np.mean(covered) == pytest.approx(0.8, abs=0.07)  # three binomial errors
-
-
-def test_a_saved_fit_predicts_the_same_and_holds_no_patients(fit, tmp_path):
-    fit.save(path := tmp_path / "fit.dynrisk")
-    np.testing.assert_array_equal(risks(dr.load(path)), risks(fit))
-    sizes = {len(COHORT), *fit.cells()["n_used"]}
-    with zipfile.ZipFile(path) as archive:
-        arrays = [np.load(archive.open(name)) for name in archive.namelist() if name.endswith(".npy")]
-    assert not any(sizes & set(a.shape) or np.isin(a, COHORT.event_time).any() for a in arrays)
 
 
 def test_cross_validation_takes_a_landmark_model():

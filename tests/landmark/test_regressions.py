@@ -9,8 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
+from dynrisk.kernels.product_limit import incidence
+from dynrisk.landmark.baseline import Breslow
 from dynrisk.landmark.cox import Steps, fit_cox
-from dynrisk.landmark.incidence import incidence, standard_error
+from dynrisk.landmark.incidence import incidence_by_piece, incidence_gradient
 from dynrisk.landmark.pseudo_values import fit_pseudo_values, pseudo_values
 from dynrisk.landmark.regression import DIVERGED
 from dynrisk.landmark.resampling import perturbation_weights
@@ -121,8 +123,21 @@ def test_the_analytic_error_is_the_delta_method_by_differences():
         return np.append(1, np.cumprod(1 - hazards.sum(axis=1))[:-1]) @ hazards
 
     gradient = np.array([risk(step) - risk(-step) for step in 1e-6 * np.eye(18)]) / 2e-6
-    found = standard_error(relative, columns, jumps, variances, means, roots)
+    found = Breslow(jumps, variances, means).standard_error(relative, columns, roots)
     np.testing.assert_allclose(found[0], np.linalg.norm(gradient, axis=0), rtol=1e-7)  # the differences' rounding
+
+
+def test_the_incidence_of_piecewise_hazards_is_the_limit_of_small_steps_and_has_its_gradient():
+    hazards = np.random.default_rng(0).random((4, 2)) * [[1], [0], [3], [0.01]]
+
+    def total(hazards):
+        return incidence_by_piece(hazards).sum(axis=0)
+
+    small_steps = np.repeat(hazards / 10_000, 10_000, axis=0)
+    np.testing.assert_allclose(total(hazards), incidence(np.ones((1, 1, 2)), small_steps[None])[0, 0], atol=1e-4)
+    moves = np.exp(1e-6 * np.eye(8).reshape(8, 4, 2))
+    differences = np.array([total(hazards * move) - total(hazards / move) for move in moves]) / 2e-6
+    np.testing.assert_allclose(incidence_gradient(hazards).reshape(2, 8), differences.T, atol=1e-9)
 
 
 def test_perturbation_weights_are_four_times_a_beta():

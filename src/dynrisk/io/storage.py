@@ -47,6 +47,9 @@ _HOMES = {
     "Features": "landmark.features",
     "CoxCell": "landmark.cells",
     "PseudoValueCell": "landmark.cells",
+    "PiecewiseCell": "landmark.piecewise",
+    "Breslow": "landmark.baseline",
+    "Phases": "landmark.baseline",
 }
 
 
@@ -90,6 +93,8 @@ def _copy_permissions(old: Path, new: Path) -> None:
 
 
 def _encode(value: Any, arrays: list[np.ndarray]) -> Any:
+    if hasattr(value, "summarised"):  # in memory it holds more than a file may
+        value = value.summarised()
     if dataclasses.is_dataclass(value):
         if type(value).__module__ != f"dynrisk.{_HOMES.get(type(value).__name__)}":
             raise InputError(f"A {type(value).__name__} cannot be saved, since dynrisk.load could not open it.")

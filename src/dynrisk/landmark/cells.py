@@ -4,121 +4,228 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from scipy.stats import qmc
 
+from dynrisk.errors import warn
+from dynrisk.kernels.product_limit import incidence
+from dynrisk.landmark.baseline import Breslow, Phases
 from dynrisk.landmark.cox import Steps, at_risk_sums, fit_cox
-from dynrisk.landmark.incidence import incidence, standard_error, wald_limits
+from dynrisk.landmark.incidence import wald_limits
 from dynrisk.landmark.pseudo_values import fit_pseudo_values, inverse_link, pseudo_values
-from dynrisk.landmark.regression import DIVERGED, Regression, relative_hazard
+from dynrisk.landmark.regression import DIVERGED, NEVER, Regression, relative_hazard, symmetric_root, too_few
 from dynrisk.landmark.risk_set import RiskSet
 from dynrisk.prediction.predictor import Estimate
+
+SAVED_WITHIN = 1e-3  # how far saving may move a risk
 
 
 @dataclass(frozen=True)
 class Cell:
-    """Coefficients of the columns less `centre`; `draws` (causes, draws, columns) are for intervals."""
+    """`coefficients` are any levels, such as intercepts, and then those of the columns less `centre`.
+
+    `draws` (causes, draws, levels + columns) are for intervals. `supported` (strata, causes) says where the learning
+    data support a risk.
+    """
 
     centre: np.ndarray
     coefficients: np.ndarray
     roots: np.ndarray
     flags: tuple[str, ...]
     draws: np.ndarray | None
+    supported: np.ndarray
 
-    def risk(self, columns: np.ndarray) -> np.ndarray:
+    @property
+    def n_levels(self) -> int:
+        """The number of coefficients that belong to no column."""
+        return self.coefficients.shape[1] - len(self.centre)
+
+    def risk(self, columns: np.ndarray, stratum: int) -> np.ndarray:
         """Shape (patients, causes)."""
         raise NotImplementedError
 
-    def risk_draws(self, columns: np.ndarray, redrawn: np.ndarray) -> np.ndarray:
+    def standard_error(self, columns: np.ndarray, stratum: int) -> np.ndarray:
+        """Of `risk`, by the delta method, which takes the columns as known."""
+        raise NotImplementedError
+
+    def risk_draws(self, columns: np.ndarray, stratum: int, redrawn: np.ndarray) -> np.ndarray:
         """Shape (patients, causes, draws). `redrawn` is the columns less `centre` (draws, columns, patients)."""
         raise NotImplementedError
 
+    def estimate(self, columns: np.ndarray, stratum: int, interval: float | None) -> Estimate:
+        """The risk, with the delta method's limits."""
+        risk = self.risk(columns, stratum)
+        if interval is None:
+            return Estimate.without_limits(risk)
+        return wald_limits(risk, self.standard_error(columns, stratum), interval)
+
     def reported(self) -> tuple[np.ndarray, np.ndarray]:
-        """The coefficients of the columns as they are, and their standard errors."""
-        return self.coefficients, np.linalg.norm(self.roots, axis=-1)
+        """The coefficients that a summary shows, and their standard errors."""
+        return self.coefficients[:, self.n_levels :], np.linalg.norm(self.roots[:, self.n_levels :], axis=-1)
 
     def with_draws(self, normals: np.ndarray) -> Self:
-        """Turn standard normals (causes, draws, columns) into draws of the coefficients."""
+        """Turn standard normals (causes, draws, levels + columns) into draws of the coefficients."""
         return replace(self, draws=self.coefficients[:, None] + normals @ np.swapaxes(self.roots, 1, 2))
+
+    def centred_at(self, centre: np.ndarray) -> Self:
+        """The same model around another centre."""
+        change = np.eye(self.coefficients.shape[1])
+        change[: self.n_levels, self.n_levels :] = centre - self.centre
+        roots = np.array([symmetric_root(root @ root.T) for root in change @ self.roots])
+        draws = None if self.draws is None else self.draws @ change.T
+        return replace(self, centre=centre, coefficients=self.coefficients @ change.T, roots=roots, draws=draws)
+
+    def without(self, causes: np.ndarray) -> Self:
+        """With no risk of the causes in a mask, and nothing that was learnt of their columns."""
+        coefficients, roots = self.coefficients.copy(), self.roots.copy()
+        coefficients[causes, self.n_levels :], roots[causes] = 0.0, 0.0
+        draws = None if self.draws is None else np.where(causes[:, None, None], coefficients[:, None], self.draws)
+        return replace(self, coefficients=coefficients, roots=roots, draws=draws, supported=self.supported & ~causes)
+
+    def for_saving(self, events: np.ndarray, thetas: np.ndarray | None) -> Self:
+        """Without the centre, which is an exact mean: those of two landmarks give away who left between them.
+
+        `events` counts each cause's, and `thetas` are the draws of the mixed model.
+        """
+        return self.centred_at(np.zeros_like(self.centre)) if self.centre.any() else self
+
+
+def competing(flags: tuple[str, ...]) -> tuple[str, ...]:
+    """The flags of cause-specific hazards. Each incidence depends on every cause's."""
+    if DIVERGED in flags:
+        return tuple(flag or "a competing cause's coefficient diverges" for flag in flags)
+    return flags
 
 
 @dataclass(frozen=True)
 class CoxCell(Cell):
-    """Cause-specific Cox models. Of the event times only the order is kept.
+    """Cause-specific Cox models, with one of `baselines` for each stratum."""
 
-    `jumps` (steps, causes) are Breslow's, with the `variances` and `means` that `standard_error` takes.
-    `jump_draws` (draws, runs, causes) are perturbed jumps, summed over the runs of steps that begin at `runs`.
-    """
-
-    jumps: np.ndarray
-    variances: np.ndarray
-    means: np.ndarray
-    runs: np.ndarray | None = None
-    jump_draws: np.ndarray | None = None
+    baselines: tuple[Breslow | Phases, ...]
 
     @classmethod
     def fit(cls, data: RiskSet, horizon: float) -> "CoxCell":
         """Censor at the window's end, and fit each cause with the others as censoring."""
-        cause, n_causes = data.causes_within(horizon), len(data.features.used)
-        coefficients, roots, flags = data.regress(lambda k, x: fit_cox(data.time, cause == k + 1, x))
-        if DIVERGED in flags:  # each incidence depends on every cause's hazard
-            flags = tuple(flag or "a competing cause's coefficient diverges" for flag in flags)
-        steps, columns = Steps(data.time, cause, n_causes), data.standard * data.scale
-        relative = relative_hazard(columns @ coefficients.T)
-        totals = at_risk_sums(relative, steps.starts)
-        means = at_risk_sums(relative[..., None] * columns[:, None], steps.starts) / totals[..., None]
-        jumps = steps.counts / totals
-        return cls(data.centre, coefficients, roots, flags, None, jumps, jumps / totals, means)
+        cause, own = data.causes_within(horizon), data.columns
+        coefficients, roots, flags = own.regress(lambda k, x: fit_cox(data.time, cause == k + 1, x, data.strata))
+        centred = own.standard * own.scale
+        relative = relative_hazard(centred @ coefficients.T)
+
+        def breslow(rows: slice) -> Breslow:
+            steps = Steps(data.time[rows], cause[rows], len(coefficients))
+            totals = at_risk_sums(relative[rows], steps.starts)
+            sums = at_risk_sums(relative[rows, :, None] * centred[rows, None], steps.starts)
+            return Breslow(steps.counts / totals, steps.counts / totals**2, sums / totals[..., None])
+
+        baselines = tuple(map(breslow, data.strata))
+        return cls(own.centre, coefficients, roots, competing(flags), None, data.supported(horizon), baselines)
 
     def _relative(self, columns: np.ndarray) -> np.ndarray:
         return relative_hazard((columns - self.centre) @ self.coefficients.T)
 
-    def risk(self, columns: np.ndarray) -> np.ndarray:
-        return incidence(self._relative(columns)[:, None], self.jumps[None])[:, 0]
+    def risk(self, columns: np.ndarray, stratum: int) -> np.ndarray:
+        return self.baselines[stratum].risk(self._relative(columns))
 
-    def analytic(self, columns: np.ndarray, interval: float) -> Estimate:
-        """The risk with the delta method's limits, which take the columns as known."""
-        relative, centred = self._relative(columns), columns - self.centre
-        se = standard_error(relative, centred, self.jumps, self.variances, self.means, self.roots)
-        return wald_limits(self.risk(columns), se, interval)
+    def standard_error(self, columns: np.ndarray, stratum: int) -> np.ndarray:
+        return self.baselines[stratum].steps.standard_error(self._relative(columns), columns - self.centre, self.roots)
 
-    def risk_draws(self, columns: np.ndarray, redrawn: np.ndarray) -> np.ndarray:
-        assert self.draws is not None and self.runs is not None and self.jump_draws is not None
+    def risk_draws(self, columns: np.ndarray, stratum: int, redrawn: np.ndarray) -> np.ndarray:
+        baseline = self.baselines[stratum]
+        steps = baseline.steps
+        assert self.draws is not None and steps.runs is not None and steps.jump_draws is not None
         relative = relative_hazard(np.swapaxes(self.draws, 0, 1) @ redrawn)
-        result = incidence(relative.transpose(2, 0, 1), self.jump_draws)
-        if len(self.runs) < len(self.jumps):  # take out the small shift that merging steps gives the estimate
-            merged = incidence(self._relative(columns)[:, None], np.add.reduceat(self.jumps, self.runs)[None])
-            result = np.clip(result + self.risk(columns)[:, None] - merged, 0, 1)
+        result = incidence(relative.transpose(2, 0, 1), steps.jump_draws)
+        if steps is not baseline or len(steps.runs) < len(steps.jumps):
+            # The draws have other steps than the estimate. Take out the small shift that this gives.
+            merged = incidence(self._relative(columns)[:, None], np.add.reduceat(steps.jumps, steps.runs)[None])
+            result = np.clip(result + self.risk(columns, stratum)[:, None] - merged, 0, 1)
         return np.swapaxes(result, 1, 2)
+
+    def for_saving(self, events: np.ndarray, thetas: np.ndarray | None) -> "CoxCell":
+        """With a rounded centre, and phases in place of Breslow's steps."""
+        if isinstance(self.baselines[0], Phases):
+            return self
+        se = np.linalg.norm(self.roots, axis=-1)
+        # A step as long as can be while no relative hazard moves by more than a factor of e^(1/2) for each column.
+        effect = (np.abs(self.coefficients) + se).max(axis=0)
+        step = 2.0 ** -np.ceil(np.log2(np.where(effect > 0, effect, 1)))
+        centre = np.where(effect > 0, np.round(self.centre / step) * step, 0.0)
+        # With d events, the information is d times the columns' covariance among those at risk.
+        spreads = 1 / np.where(se > 0, se * np.sqrt(events)[:, None], np.inf)
+        whitened = [np.linalg.lstsq(root, beta)[0] for root, beta in zip(self.roots, self.coefficients)]
+        predictor_spread = np.linalg.norm(whitened, axis=1) / np.sqrt(np.maximum(events, 1))
+        draws = None
+        if self.draws is not None and thetas is not None:
+            draws = np.array([np.column_stack([own, thetas, _distances(own)]) for own in self.draws])
+
+        baselines = []
+        for baseline, supported in zip(self.baselines, self.supported):
+            exact = baseline.steps.moved(centre - self.centre, self.coefficients, self.draws)
+            if not supported.any():
+                exact = Breslow(exact.jumps[:0], exact.variances[:0], exact.means[:0])
+            probes = _probes(exact, self.coefficients, predictor_spread)
+            baselines.append(Phases.of(exact, probes, spreads, draws))
+            if (error := np.abs(baselines[-1].risk(probes) - exact.risk(probes)).max()) > SAVED_WITHIN:
+                warn(
+                    f"A cell with {events.sum()} events cannot be saved closely without giving them away. After "
+                    f"loading, the risks of extreme patients there differ by up to {error:.2g}."
+                )
+        return replace(self, centre=centre, baselines=tuple(baselines))
+
+
+def _distances(draws: np.ndarray) -> np.ndarray:
+    """Each draw's squared Mahalanobis distance. The log of a sum at risk grows with it, to second order."""
+    centred = draws - draws.mean(axis=0)
+    return np.einsum("dp,pd->d", centred, np.linalg.pinv(centred))
+
+
+def _probes(exact: Breslow, coefficients: np.ndarray, spread: np.ndarray) -> np.ndarray:
+    """Relative hazards from 3 SDs below to 3 above those of the patients with events, in every combination of causes.
+
+    They stop where a cause's first jump alone would be a risk of a half.
+    """
+    middle = (exact.means[:1] * coefficients).sum(axis=(0, 2))
+    first = np.where(exact.jumps > 0, exact.jumps, np.inf).min(axis=0, initial=np.inf)
+    reach = 3 * np.maximum(spread, 0.1)
+    highest = np.minimum(middle + reach, np.where(first < np.inf, -np.log(2 * first), np.inf))
+    lowest = np.minimum(middle - reach, highest)
+    return relative_hazard(lowest + (highest - lowest) * qmc.Halton(len(spread), scramble=False).random(256))
 
 
 @dataclass(frozen=True)
 class PseudoValueCell(Cell):
-    """One pseudo-value regression for each cause. The first coefficient is the intercept, at `centre`."""
+    """One pseudo-value regression for each cause. The levels are the strata's intercepts, at `centre`."""
 
     @classmethod
     def fit(cls, data: RiskSet, horizon: float) -> "PseudoValueCell":
-        """Regress the jackknife's pseudo-values with a complementary log-log link."""
-        cause = data.causes_within(horizon)
-        values = pseudo_values(data.time, cause, len(data.features.used))
+        """Regress each stratum's jackknife pseudo-values with a complementary log-log link."""
+        cause, events, stratum = data.causes_within(horizon), data.events(horizon), data.stratum
+        n_strata, n_causes = events.shape
+        values = np.vstack([pseudo_values(data.time[rows], cause[rows], n_causes) for rows in data.strata])
+        supported = data.supported(horizon)
 
         def fit_cause(k: int, columns: np.ndarray) -> Regression:
-            if (cause == k + 1).any():
-                return fit_pseudo_values(np.ascontiguousarray(values[:, k]), columns)
-            nothing = Regression.without_events(columns.shape[1])
-            nothing.coefficients[0] = -150.0  # a risk of 0, in finite numbers
-            return nothing
+            found = Regression.without_covariates(n_strata + columns.shape[1], too_few(events[:, k].sum()))
+            found.coefficients[:n_strata] = NEVER
+            fitted = supported[:, k] if n_strata > 1 else np.ones(1, dtype=bool)
+            if found.flag or not fitted.any():
+                return found._replace(flag=found.flag or "no stratum has enough events")
+            rows, own = fitted[stratum], np.append(fitted, np.ones(columns.shape[1], dtype=bool))
+            design = np.hstack([stratum[rows, None] == np.flatnonzero(fitted), columns[rows]])
+            beta, root, flag = fit_pseudo_values(values[rows, k], design, fitted.sum())
+            found.coefficients[own], found.root[np.ix_(own, own)] = beta, root
+            return found._replace(flag=flag)
 
-        return cls(data.centre, *data.regress(fit_cause, intercept=True), None)
+        return cls(data.columns.centre, *data.columns.regress(fit_cause, n_strata), None, supported)
 
-    def risk(self, columns: np.ndarray) -> np.ndarray:
-        return inverse_link(self.coefficients[:, 0] + (columns - self.centre) @ self.coefficients[:, 1:].T)
+    def risk(self, columns: np.ndarray, stratum: int) -> np.ndarray:
+        slopes = self.coefficients[:, self.n_levels :]
+        return inverse_link(self.coefficients[:, stratum] + (columns - self.centre) @ slopes.T)
 
-    def risk_draws(self, columns: np.ndarray, redrawn: np.ndarray) -> np.ndarray:
+    def risk_draws(self, columns: np.ndarray, stratum: int, redrawn: np.ndarray) -> np.ndarray:
         assert self.draws is not None
         draws = np.swapaxes(self.draws, 0, 1)
-        return inverse_link(draws[..., :1] + draws[..., 1:] @ redrawn).T
+        return inverse_link(draws[..., stratum, None] + draws[..., self.n_levels :] @ redrawn).T
 
     def reported(self) -> tuple[np.ndarray, np.ndarray]:
-        coefficients, roots = self.coefficients.copy(), self.roots.copy()
-        coefficients[:, 0] -= coefficients[:, 1:] @ self.centre
-        roots[:, 0] -= self.centre @ roots[:, 1:]
-        return coefficients, np.linalg.norm(roots, axis=-1)
+        at_zero = self.centred_at(np.zeros_like(self.centre))
+        return at_zero.coefficients, np.linalg.norm(at_zero.roots, axis=-1)

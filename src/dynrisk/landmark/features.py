@@ -32,6 +32,15 @@ class Features:
         """The columns' names."""
         return [*(name for design in self.designs for name in design.names), *self.terms]
 
+    @property
+    def n_strata(self) -> int:
+        """The number of baselines that each cause has."""
+        return 1
+
+    def stratum(self, histories: Histories) -> np.ndarray:
+        """Each patient's."""
+        return np.zeros(len(histories), dtype=int)
+
     def covariates(self, histories: Histories) -> np.ndarray:
         """Shape (patients, covariate columns)."""
         return np.hstack([d.covariate_columns(histories.covariates, histories.ids) for d in self.designs])

@@ -1,6 +1,7 @@
 """A fitted landmark model: one regression for each landmark, horizon and cause."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,22 +13,27 @@ from dynrisk.cohort.histories import Histories
 from dynrisk.cohort.inputs import Inputs, Patients
 from dynrisk.cohort.time import at_or_before
 from dynrisk.errors import ConvergenceWarning, InputError, first_few, warn
-from dynrisk.landmark.cells import Cell, CoxCell
+from dynrisk.io.privacy import SMALLEST_GROUP
+from dynrisk.landmark.cells import Cell
 from dynrisk.landmark.features import Features
+from dynrisk.landmark.regression import ONE_EVENT
 from dynrisk.landmark.resampling import chunks
 from dynrisk.markers.summary import labelled, marker_labels, wald_summary
 from dynrisk.prediction.predictor import Estimate, Predictor, Times
+
+OUTLASTS = "the window outlasts follow-up"
 
 
 @dataclass(frozen=True)
 class AtLandmark:
     """All that was learnt at one landmark. If nothing could be, `features` is None and `problem` says why.
 
-    `events` is (horizons, causes), and `thetas` are draws of the mixed model's parameters.
+    `events` is (horizons, causes), and `thetas` are draws of the mixed model's parameters. In a saved model the counts
+    of fewer than ten patients are NaN.
     """
 
-    n_at_risk: int
-    n_used: int
+    n_at_risk: float
+    n_used: float
     events: np.ndarray
     problem: str
     features: Features | None = None
@@ -39,23 +45,73 @@ class AtLandmark:
         out = np.full((3, len(histories), self.events.shape[1], len(windows)), np.nan)
         if self.features is None or not len(histories):
             return Estimate(*out)
+        if interval is not None and self.features.mixed is not None and self.thetas is None:
+            raise InputError("This model was fitted with draws=0. Pass interval=None, or fit it with draws.")
         columns, cells = self.features.columns(histories), [self.cells[window] for window in windows]
-        for place, cell in enumerate(cells):
-            if interval is not None and self.features.mixed is None and isinstance(cell, CoxCell):
-                out[..., place] = cell.analytic(columns, interval)
-            else:
-                out[0, ..., place] = cell.risk(columns)
-        if interval is not None and self.features.mixed is not None:
-            if self.thetas is None:
-                raise InputError("This model was fitted with draws=0. Pass interval=None, or fit it with draws.")
-            for part in chunks(len(histories), len(self.thetas), least=128):
-                group = histories.take(np.arange(len(histories))[part])
-                redrawn = self.features.redraw(group)(self.thetas) - cells[0].centre[:, None]
+        strata = self.features.stratum(histories)
+        for stratum in np.unique(strata).tolist():
+            rows = np.flatnonzero(strata == stratum)
+            for place, cell in enumerate(cells):
+                out[..., place][:, rows] = cell.estimate(
+                    columns[rows], stratum, None if self.features.mixed else interval
+                )
+            if interval is None or self.thetas is None:
+                continue
+            for part in (rows[chunk] for chunk in chunks(len(rows), len(self.thetas), least=128)):
+                redrawn = self.features.redraw(histories.take(part))(self.thetas)
                 for place, cell in enumerate(cells):
-                    draws = cell.risk_draws(columns[part], redrawn)
-                    out[:, part, :, place] = Estimate.from_draws(out[0, part, :, place], draws, interval)
+                    draws = cell.risk_draws(columns[part], stratum, redrawn - cell.centre[:, None])
+                    out[..., place][:, part] = Estimate.from_draws(out[0, ..., place][part], draws, interval)
         out[:, np.isnan(columns).any(axis=1)] = np.nan
         return Estimate(*out)
+
+    def supported(self, histories: Histories, windows: list[int]) -> np.ndarray:
+        """Where each patient's stratum had the data for a risk: shape (patients, causes, windows)."""
+        if self.features is None:
+            return np.zeros((len(histories), self.events.shape[1], len(windows)), dtype=bool)
+        return np.stack([self.cells[w].supported for w in windows], axis=-1)[self.features.stratum(histories)]
+
+    def for_saving(self, flags: np.ndarray) -> "AtLandmark":
+        """What a file may hold. Nothing is kept of the fits that have `flags` (causes, horizons)."""
+        if not self.n_used >= SMALLEST_GROUP:
+            return AtLandmark(np.nan, np.nan, np.full(self.events.shape, np.nan), "fewer than ten were at risk")
+        if self.problem:
+            quotes_data = re.search(r"\d|patient", self.problem)
+            return AtLandmark(self.n_at_risk, self.n_used, self.events, "not fitted" if quotes_data else self.problem)
+        cells = []
+        for cell, events, flagged in zip(self.cells, self.events, flags.T != ""):
+            lone = (events == 1) & ~flagged  # formats 1 and 2 hold coefficients fitted to one event
+            cell = replace(cell, flags=tuple(ONE_EVENT if one else flag for one, flag in zip(lone, cell.flags)))
+            cells.append(cell.without(flagged | lone).for_saving(events, self.thetas))
+        return replace(self, cells=tuple(cells))
+
+
+def checked(
+    estimate: Estimate, flags: np.ndarray, supported: np.ndarray, cells: np.ndarray, where: str, ids: np.ndarray
+) -> Estimate:
+    """NaN, with a warning, for the risks that have `flags` (causes, horizons) and for those not `supported`.
+
+    `cells` names each cause and horizon, and `where` starts the warning.
+    """
+    if (flagged := flags != "").any():
+        listed = "; ".join(f"{cell} ({flag})" for cell, flag in zip(cells[flagged], flags[flagged]))
+        warn(
+            f"{where} these risks are NaN: {listed}. Try fewer terms, a longer window or another landmark.",
+            ConvergenceWarning,
+        )
+    if (thin := ~supported & ~flagged).any():
+        warn(
+            f"{where} the risk of {first_few(cells[thin.any(axis=0)])} is NaN for patients "
+            f"{first_few(ids[thin.any(axis=(1, 2))])}. Their stratum had fewer than ten patients or two such events, "
+            "or was not followed for so long. Merge it with another.",
+            ConvergenceWarning,
+        )
+    return Estimate(*np.where(flagged | thin, np.nan, estimate))
+
+
+def cell_names(causes: tuple[str, ...], horizons: np.ndarray) -> np.ndarray:
+    """Shape (causes, horizons)."""
+    return np.array([[f"{cause} within {horizon:g}" for horizon in horizons] for cause in causes])
 
 
 @dataclass(frozen=True)
@@ -76,7 +132,7 @@ class LandmarkFit(Predictor):
     def _find(self, landmark: float, horizons: np.ndarray) -> tuple[AtLandmark, list[int]]:
         def place(value: float, known: tuple[float, ...], name: str) -> int:
             for index, candidate in enumerate(known):
-                if abs(value - candidate) <= 1e-9 * candidate:
+                if at_or_before(value, candidate) and at_or_before(candidate, value):
                     return index
             raise InputError(
                 f"This model was fitted for the {name}s {first_few((f'{v:g}' for v in known), 25)}, not for "
@@ -92,7 +148,7 @@ class LandmarkFit(Predictor):
         flags = np.full((len(self.causes), len(windows)), part.problem, dtype=object)
         for place, window in enumerate(() if part.problem else windows):
             flags[:, place] = part.cells[window].flags
-        flags[:, ~at_or_before(landmark + np.asarray(horizons), self.follow_up)] = "the window outlasts follow-up"
+        flags[:, ~at_or_before(landmark + np.asarray(horizons), self.follow_up)] = OUTLASTS
         return flags
 
     def unchecked_risks(
@@ -114,14 +170,15 @@ class LandmarkFit(Predictor):
         if options:
             raise InputError(f"A landmark model has no option {first_few(options)}.")
         estimate, flags = self.unchecked_risks(histories, landmark, horizons, interval), self.flags(landmark, horizons)
-        if (flagged := flags != "").any():
-            cells = (f"{self.causes[k]} within {horizons[w]:g} ({flags[k, w]})" for k, w in np.argwhere(flagged))
-            warn(
-                f"At landmark {landmark:g} these risks are NaN: {'; '.join(cells)}. "
-                "Try fewer terms, a longer window or another landmark.",
-                ConvergenceWarning,
-            )
-        return Estimate(*np.where(flagged, np.nan, estimate))
+        (part, windows), names = self._find(landmark, horizons), cell_names(self.causes, horizons)
+        supported = part.supported(histories.until(landmark), windows)
+        return checked(estimate, flags, supported, names, f"At landmark {landmark:g}", histories.ids)
+
+    def summarised(self) -> "LandmarkFit":
+        """What `save` writes: parameters, and nothing for each event or patient."""
+        horizons = np.array(self.horizons)
+        parts = (part.for_saving(self.flags(s, horizons)) for s, part in zip(self.landmarks, self.parts))
+        return replace(self, parts=tuple(parts))
 
     def predict(
         self,
@@ -173,7 +230,7 @@ def _coefficients(
 ) -> pd.DataFrame:
     names, used = features.names, features.used
     parts = ["hazard"] * (len(names) - len(features.terms)) + ["association"] * len(features.terms)
-    if cell.coefficients.shape[1] > len(names):
+    if cell.reported()[0].shape[1] > len(names):
         names, parts, used = ["Intercept", *names], ["baseline", *parts], np.insert(used, 0, True, axis=1)
     cause, column = np.nonzero(used)
     estimate, se = (np.where(flags[cause] == "", values[used], np.nan) for values in cell.reported())

@@ -1,47 +1,36 @@
-"""From cause-specific Cox models to the cumulative incidence, in product-limit form."""
+"""From cause-specific hazards that are constant in pieces of time to the cumulative incidence, and its limits."""
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import exprel, ndtri
 
-from dynrisk.kernels.lanes import WIDTH, pack, unpack
-from dynrisk.kernels.product_limit import product_limit, product_limit_errors
 from dynrisk.landmark.pseudo_values import inverse_link
 from dynrisk.prediction.predictor import Estimate
 
 
-def incidence(relative: np.ndarray, jumps: np.ndarray) -> np.ndarray:
-    """F_k = sum over steps of survival just before x h_k, where h_k = relative hazard x the baseline's jump.
+def incidence_by_piece(hazards: np.ndarray) -> np.ndarray:
+    """The probability of an event of each cause in each piece, from the cumulative hazards (..., pieces, causes).
 
-    `relative` and the result are (patients, draws, causes), and `jumps` is (draws, steps, causes).
+    With H the causes' total, it is (survival up to the piece) h (1 - exp(-H)) / H.
     """
-    blocks = pack(relative)
-    out = np.zeros_like(blocks)
-    product_limit(blocks, np.array(jumps, order="C"), out)
-    return np.minimum(unpack(out)[: len(relative)], 1.0)
+    total = hazards.sum(axis=-1, keepdims=True)
+    return np.exp(-_sums_before(total)) * hazards * exprel(-total)
 
 
-def standard_error(
-    relative: np.ndarray,
-    columns: np.ndarray,
-    jumps: np.ndarray,
-    variances: np.ndarray,
-    means: np.ndarray,
-    roots: np.ndarray,
-) -> np.ndarray:
-    """The delta method's error of each incidence (patients, causes), from two independent sources.
+def incidence_gradient(hazards: np.ndarray) -> np.ndarray:
+    """Each cause's incidence over all pieces, differentiated by each log hazard: (..., causes, pieces, causes)."""
+    total, within = hazards.sum(axis=-1, keepdims=True), incidence_by_piece(hazards)
+    later = _sums_before(within[..., ::-1, :])[..., ::-1, :]
+    by_total = np.exp(-total.cumsum(axis=-2)) * hazards - within
+    by_total = by_total / np.where(total > 0, total, 1) - later
+    gradient = by_total[..., None] * hazards[..., None, :] + within[..., None] * np.eye(hazards.shape[-1])
+    return np.swapaxes(gradient, -3, -2)
 
-    Breslow's `jumps` (steps, causes) have `variances` given the coefficients. The coefficients, with covariance
-    roots (causes, p, p), move each hazard by itself times the patient's `columns` (patients, p) less their weighted
-    `means` among those at risk (steps, causes, p).
-    """
-    n, n_causes = relative.shape
-    moves = jumps[..., None] * np.insert(means, 0, 1.0, axis=-1)
-    blocks = pack(relative)
-    noise, slopes = np.zeros_like(blocks), np.zeros((len(blocks), n_causes, *moves.shape[1:], WIDTH))
-    product_limit_errors(blocks, *(np.array(a, order="C") for a in (jumps, variances, moves)), noise, slopes)
-    slopes = unpack(slopes)[:n]
-    gradient = slopes[..., :1] * columns[:, None, None] - slopes[..., 1:]
-    return np.sqrt(unpack(noise)[:n] + (np.einsum("nkcp,cpq->nkcq", gradient, roots) ** 2).sum(axis=(2, 3)))
+
+def _sums_before(values: np.ndarray) -> np.ndarray:
+    """Over the earlier pieces. Subtracting from a running sum would lose them beside a huge hazard."""
+    sums = np.zeros_like(values)
+    sums[..., 1:, :] = values[..., :-1, :].cumsum(axis=-2)
+    return sums
 
 
 def wald_limits(risk: np.ndarray, se: np.ndarray, interval: float) -> Estimate:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import ClassVar
 
 import numpy as np
 
@@ -13,12 +12,15 @@ from dynrisk.cohort.histories import Histories
 from dynrisk.cohort.inputs import Inputs, Reading
 from dynrisk.cohort.time import at_or_before
 from dynrisk.errors import InputError, first_few, warn
-from dynrisk.formulas.design import Design, Term, both_sides, right_side
+from dynrisk.formulas.design import Design, Term, both_sides, random_terms, right_side
+from dynrisk.io.privacy import SMALLEST_GROUP
 from dynrisk.landmark.cells import Cell, CoxCell, PseudoValueCell
 from dynrisk.landmark.features import LAST_VALUE, Features
-from dynrisk.landmark.fit import AtLandmark, LandmarkFit
+from dynrisk.landmark.fit import OUTLASTS, AtLandmark, LandmarkFit
+from dynrisk.landmark.piecewise import PiecewiseCell
 from dynrisk.landmark.resampling import resample
 from dynrisk.landmark.risk_set import RiskSet
+from dynrisk.landmark.windows import TOO_COARSE, placed, too_coarse
 from dynrisk.markers.mixed import MixedFit, fit_mixed
 from dynrisk.markers.trajectory import ASSOCIATIONS, Trajectory, association_terms
 from dynrisk.prediction.predictor import Times
@@ -26,10 +28,15 @@ from dynrisk.prediction.predictor import Times
 
 @dataclass(frozen=True)
 class FirstStage:
-    """A cohort as each landmark sees it, with the marker summarised. It holds patients, and is never saved."""
+    """A cohort as each landmark sees it, with the marker summarised. It holds patients, and is never saved.
+
+    `coarse` (landmarks, horizons) marks the windows that the intervals of events leave in doubt.
+    """
 
     fit: LandmarkFit
     data: tuple[RiskSet | None, ...]
+    coarse: np.ndarray
+    interval_censored: bool
 
 
 @dataclass(frozen=True)
@@ -37,7 +44,6 @@ class LandmarkModel:
     """What the three models share. `hazard` holds baseline covariates, and may be a dict by cause."""
 
     marker: str
-    _cell: ClassVar[type[CoxCell] | type[PseudoValueCell]] = CoxCell
 
     _: KW_ONLY
     landmarks: Times
@@ -67,6 +73,9 @@ class LandmarkModel:
     def _mixed(self, histories: Histories, time: str, span: float) -> MixedFit | None:
         return None
 
+    def _regression(self, data: RiskSet, horizon: float, interval_censored: bool) -> Cell:
+        return PiecewiseCell.fit(data, horizon) if interval_censored else CoxCell.fit(data, horizon)
+
     def fit(self, cohort: Cohort, seed: int | np.random.Generator | None = 0, draws: int = 500) -> LandmarkFit:
         """Fit every cell. One that cannot be fitted is flagged in `.cells()`, and the others stand.
 
@@ -80,20 +89,21 @@ class LandmarkModel:
         inputs, everyone = Inputs.learn(cohort, [Reading.of(marker)], read)
         landmarks, horizons = (tuple(np.ravel(times).tolist()) for times in (self.landmarks, self.horizons))
         formulas, terms = by_cause(self.hazard, cohort.causes, "hazard"), self._marker_terms(cohort.causes)
-        order = np.argsort(cohort.event_time, kind="stable")
+        outcomes, settled = cohort.outcomes, placed(cohort.outcomes)
+        order = np.argsort(settled.stop, kind="stable")
         parts, data = [], list[RiskSet | None]()
         for landmark in landmarks:
-            at_risk = order[cohort.event_time[order] > landmark]
+            at_risk = order[settled.at_risk(landmark)[order]]
             histories = everyone.until(landmark).take(at_risk)
             usable = self._usable(histories, landmark)
-            histories = histories if usable.all() else histories.take(usable)
-            time, cause = cohort.event_time[at_risk[usable]], cohort.cause[at_risk[usable]]
+            histories, used = histories if usable.all() else histories.take(usable), at_risk[usable]
+            time, cause = settled.stop[used], settled.cause[used]
             events = [
                 np.bincount(cause[at_or_before(time, landmark + w)], minlength=len(terms) + 1)[1:] for w in horizons
             ]
             try:
                 features = self._features(histories, inputs.layout.time, landmark, formulas, terms)
-                data.append(RiskSet.of(features, histories, time, cause))
+                data.append(RiskSet.of(features, histories, outcomes.take(used), time))
                 failure = features.mixed.problem if features.mixed else ""
                 problem = failure and f"the mixed model did not converge: {failure}"
             except InputError as error:
@@ -102,14 +112,19 @@ class LandmarkModel:
             parts.append(AtLandmark(len(at_risk), len(time), np.array(events), problem))
         if not any(data):
             raise InputError(f"No landmark can be fitted. At {landmarks[0]:g}: {parts[0].problem}.")
-        fit = LandmarkFit(inputs, tuple(cohort.causes), cohort.follow_up, landmarks, horizons, tuple(parts))
-        return FirstStage(fit, tuple(data))
+        coarse = np.array([[too_coarse(outcomes, landmark, w) for w in horizons] for landmark in landmarks])
+        if coarse.all():
+            raise InputError(f"No cell can be fitted: {TOO_COARSE}. A joint model takes any window.")
+        fit = LandmarkFit(inputs, tuple(cohort.causes), outcomes.end, landmarks, horizons, tuple(parts))
+        return FirstStage(fit, tuple(data), coarse, bool((outcomes.clear < outcomes.stop).any()))
 
     def _features(
         self, histories: Histories, time: str, landmark: float, formulas: list[str], terms: list[tuple[str, ...]]
     ) -> Features:
         if not len(histories.value):
             raise InputError("Nobody is at risk with a visit by this landmark.")
+        if len(histories) < SMALLEST_GROUP:
+            raise InputError("Fewer than ten are at risk at this landmark.")
         designs = {f: Design.for_hazard(f, histories.covariates, time, histories.ids) for f in formulas}
         chosen = tuple(term for term in (LAST_VALUE, *ASSOCIATIONS) if any(term in own for own in terms))
         used = [
@@ -127,9 +142,12 @@ class LandmarkModel:
             whole_number(draws, "draws, unless 0,", 20, 100_000)
         # Every landmark starts from one seed, so that its draws do not depend on which others are fitted.
         start, horizons, parts = np.random.default_rng(seed).integers(2**63), first.fit.horizons, []
-        for part, data in zip(first.fit.parts, first.data):
+        for part, data, coarse in zip(first.fit.parts, first.data, first.coarse):
             if data is not None:
-                cells: list[Cell] = [self._cell.fit(data, horizon) for horizon in horizons]
+                cells = [self._regression(data, horizon, first.interval_censored) for horizon in horizons]
+                for w, cell in enumerate(cells):
+                    if coarse[w] or not data.followed(horizons[w]).any():
+                        cells[w] = replace(cell, flags=(TOO_COARSE if coarse[w] else OUTLASTS,) * len(cell.flags))
                 thetas, rng = None, np.random.default_rng(start)
                 if draws and data.features.mixed is not None:
                     thetas, cells = resample(data, cells, horizons, draws, rng)
@@ -183,13 +201,13 @@ class TwoStageLandmark(LandmarkModel):
         if not all(association_terms(terms) for terms in every_value(self.association)):
             raise InputError("A two-stage model needs at least one association term for each cause.")
         marker, fixed = both_sides(self.marker)
-        return marker, [*fixed, *right_side(self.random), *self._hazard_terms()]
+        return marker, [*fixed, *random_terms(self.random), *self._hazard_terms()]
 
     def _marker_terms(self, causes: Sequence[str]) -> list[tuple[str, ...]]:
         return [association_terms(terms) for terms in by_cause(self.association, causes, "association")]
 
     def _mixed(self, histories: Histories, time: str, span: float) -> MixedFit:
-        trajectory = Trajectory.learn(both_sides(self.marker)[1], right_side(self.random), histories, time, span)
+        trajectory = Trajectory.learn(both_sides(self.marker)[1], random_terms(self.random), histories, time, span)
         return fit_mixed(trajectory, histories, reml=True)
 
 
@@ -201,4 +219,5 @@ class PseudoValueLandmark(TwoStageLandmark):
     their risks may sum to more than 1. Intervals come from draws of the mixed model and the sandwich covariance.
     """
 
-    _cell = PseudoValueCell
+    def _regression(self, data: RiskSet, horizon: float, interval_censored: bool) -> Cell:
+        return PseudoValueCell.fit(data, horizon)

@@ -10,8 +10,8 @@ from dynrisk.landmark.regression import (
     newton,
     relative_hazard,
     solve_definite,
+    symmetric_root,
 )
-from dynrisk.numerics.optimise import inverse_root
 
 
 def _aalen_johansen(hazards: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -48,13 +48,13 @@ def inverse_link(predictor: np.ndarray) -> np.ndarray:
     return -np.expm1(-relative_hazard(predictor))
 
 
-def fit_pseudo_values(values: np.ndarray, columns: np.ndarray) -> Regression:
+def fit_pseudo_values(values: np.ndarray, columns: np.ndarray, n_intercepts: int = 1) -> Regression:
     """Solve the estimating equations for constant variance, which is least squares; the errors are the sandwich's.
 
-    The first of `columns` is the intercept, and the others are centred.
+    The first of `columns` are the strata's indicators, and the others are centred.
     """
     start = np.zeros(columns.shape[1])
-    start[0] = np.log(-np.log1p(-np.clip(values.mean(), 1e-9, 1 - 1e-9)))
+    start[:n_intercepts] = np.log(-np.log1p(-np.clip(values.mean(), 1e-9, 1 - 1e-9)))
 
     def terms(beta: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Residuals, and the mean's first two derivatives by the linear predictor."""
@@ -77,5 +77,4 @@ def fit_pseudo_values(values: np.ndarray, columns: np.ndarray) -> Regression:
     influence = solve_definite((columns.T * slope**2) @ columns, columns.T * (residual * slope))
     if flag or influence is None:
         return Regression(beta, np.zeros((len(beta), len(beta))), DIVERGED)
-    covariance = influence @ influence.T
-    return Regression(beta, covariance @ inverse_root(covariance)[0], "")
+    return Regression(beta, symmetric_root(influence @ influence.T), "")

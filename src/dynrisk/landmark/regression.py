@@ -6,12 +6,16 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg.lapack import dposv
 
+from dynrisk.numerics.optimise import inverse_root
+
 NO_EVENTS = "no events"
+ONE_EVENT = "one event only"
 DIVERGED = "a coefficient diverges"
 
 # A linear predictor with this standard deviation sets a hazard ratio of 22,000 between two ordinary patients, one
 # deviation either side of the mean. That is a few events being separated from the rest, not an estimate.
 LARGEST_SPREAD = 5.0
+NEVER = -150.0  # the logarithm of a hazard of 0, in finite numbers
 _MOST_STEPS = 30
 _SETTLED = 1e-6  # a step's largest change in a linear predictor; the next step would be near its square
 
@@ -27,9 +31,14 @@ class Regression(NamedTuple):
     flag: str
 
     @classmethod
-    def without_events(cls, size: int) -> "Regression":
-        """The stand-in for a cause that nobody had."""
-        return cls(np.zeros(size), np.zeros((size, size)), NO_EVENTS)
+    def without_covariates(cls, size: int, flag: str) -> "Regression":
+        """The stand-in for a cause with too few events."""
+        return cls(np.zeros(size), np.zeros((size, size)), flag)
+
+
+def too_few(events: int) -> str:
+    """The flag of a cause with so many events. Coefficients fitted to one would only describe that patient."""
+    return {0: NO_EVENTS, 1: ONE_EVENT}.get(events, "")
 
 
 def solve_definite(matrix: np.ndarray, right: np.ndarray) -> np.ndarray | None:
@@ -65,4 +74,9 @@ def newton(
 
 def relative_hazard(predictor: np.ndarray) -> np.ndarray:
     """exp, held where sums and squares of it stay finite even for a diverged fit."""
-    return np.exp(np.clip(predictor, -150.0, 150.0))
+    return np.exp(np.clip(predictor, NEVER, -NEVER))
+
+
+def symmetric_root(covariance: np.ndarray) -> np.ndarray:
+    """A root that depends on the covariance alone, and not on the coordinates in which it was found."""
+    return covariance @ inverse_root(covariance)[0]

@@ -34,33 +34,34 @@ def transfers(data: RiskSet, redrawn: np.ndarray) -> np.ndarray:
     columns, best reproduce the learning patients' linear predictors: to first order, a refit.
     `redrawn` holds the columns less their centre: shape (draws, columns, patients).
     """
-    fixed = np.insert(data.standard, 0, 1.0, axis=1)
-    moved = np.insert(redrawn / data.scale[:, None], 0, 1.0, axis=1)
+    fixed = np.insert(data.columns.standard, 0, 1.0, axis=1)
+    moved = np.insert(redrawn / data.columns.scale[:, None], 0, 1.0, axis=1)
     cross, gram = moved @ fixed, moved @ np.swapaxes(moved, 1, 2).copy()
     gram += 1e-10 * len(fixed) * np.eye(fixed.shape[1])  # a drawn variance can be next to nothing
     result = np.zeros((len(data.features.used), *gram.shape))
     for out, own in zip(result, np.insert(data.features.used, 0, True, axis=1)):
         block = (slice(None), *np.ix_(own, own))
         out[block] = np.linalg.solve(gram[block], cross[block])
-    scale = np.append(1.0, data.scale)
+    scale = np.append(1.0, data.columns.scale)
     return result * scale / scale[:, None]
 
 
 class _Perturbation:
-    """One window's perturbed Breslow estimators, filled in a few draws at a time."""
+    """The perturbed Breslow estimators of one window and the `rows` of one stratum, filled in a few draws at a time."""
 
-    def __init__(self, data: RiskSet, horizon: float, draws: int) -> None:
-        n_causes = len(data.features.used)
-        self.steps = Steps(data.time, data.causes_within(horizon), n_causes)
+    def __init__(self, data: RiskSet, horizon: float, rows: slice, draws: int) -> None:
+        n_causes, self.rows = len(data.features.used), rows
+        self.steps = Steps(data.time[rows], data.causes_within(horizon)[rows], n_causes)
         size = len(self.steps.times)
         self.runs = np.unique(np.arange(MOST_RUNS) * size // MOST_RUNS)[:size]
         self.jumps = np.empty((draws, len(self.runs), n_causes))
 
     def fill(self, part: slice, cell: Cell, redrawn: np.ndarray, weights: np.ndarray) -> None:
         assert cell.draws is not None
-        relative = relative_hazard(np.swapaxes(cell.draws[:, part], 0, 1) @ redrawn)
+        relative = relative_hazard(np.swapaxes(cell.draws[:, part], 0, 1) @ redrawn[..., self.rows])
         for cause, own in enumerate(relative.transpose(1, 2, 0)):
-            self.jumps[part, :, cause] = np.add.reduceat(self.steps.breslow(cause, own, weights), self.runs).T
+            jumps = self.steps.breslow(cause, own, weights[self.rows])
+            self.jumps[part, :, cause] = np.add.reduceat(jumps, self.runs).T
 
 
 def resample(
@@ -73,23 +74,31 @@ def resample(
     """
     mixed, n = data.features.mixed, len(data.time)
     assert mixed is not None
-    n_causes, size = cells[0].coefficients.shape
+    sizes = [cell.coefficients.shape[1] for cell in cells]
     thetas = mixed.theta + rng.standard_normal((draws, len(mixed.theta))) @ mixed.root.T
-    normals = rng.standard_normal((n_causes, draws, size))
-    cells = [cell.with_draws(normals) for cell in cells]
-    perturbed = [_Perturbation(data, w, draws) for w, cell in zip(horizons, cells) if isinstance(cell, CoxCell)]
+    normals = rng.standard_normal((len(data.features.used), draws, max(sizes)))
+    cells = [cell.with_draws(normals[..., -size:]) for cell, size in zip(cells, sizes)]
+    perturbed = [
+        [_Perturbation(data, horizon, rows, draws) for rows in data.strata]
+        for horizon, cell in zip(horizons, cells)
+        if isinstance(cell, CoxCell)
+    ]
     redraw = data.features.redraw(data.histories)
     for part in chunks(draws, n):
-        redrawn = redraw(thetas[part]) - data.centre[:, None]
-        transfer = transfers(data, redrawn)[..., -size:, -size:]  # a Cox model has no intercept
+        redrawn = redraw(thetas[part]) - data.columns.centre[:, None]
+        transfer = transfers(data, redrawn)[..., 1:]
         for cell in cells:
             assert cell.draws is not None
-            cell.draws[:, part] = (transfer @ cell.draws[:, part, :, None])[..., 0]
+            levels, slopes = np.split(cell.draws[:, part], [cell.n_levels], axis=-1)
+            moved = (transfer @ slopes[..., None])[..., 0]
+            cell.draws[:, part] = np.concatenate([levels + moved[..., :1], moved[..., 1:]], axis=-1)
         if perturbed:
             weights = perturbation_weights(rng, (len(redrawn), n)).T
-            for cell, perturbation in zip(cells, perturbed):
-                perturbation.fill(part, cell, redrawn, weights)
-    for place, (cell, perturbation) in enumerate(zip(cells, perturbed)):
+            for cell, strata in zip(cells, perturbed):
+                for perturbation in strata:
+                    perturbation.fill(part, cell, redrawn, weights)
+    for place, (cell, strata) in enumerate(zip(cells, perturbed)):
         assert isinstance(cell, CoxCell)
-        cells[place] = replace(cell, runs=perturbation.runs, jump_draws=perturbation.jumps)
+        drawn = (replace(b.steps, runs=p.runs, jump_draws=p.jumps) for b, p in zip(cell.baselines, strata))
+        cells[place] = replace(cell, baselines=tuple(drawn))
     return thetas, cells

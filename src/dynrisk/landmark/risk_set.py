@@ -1,58 +1,106 @@
 """The learning data of one landmark: those still at risk, and their visits so far."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
+from dynrisk.cohort.follow_up import FollowUp
 from dynrisk.cohort.histories import Histories
 from dynrisk.cohort.time import at_or_before
 from dynrisk.formulas.design import require_independent
+from dynrisk.io.privacy import SMALLEST_GROUP
 from dynrisk.landmark.features import Features
 from dynrisk.landmark.regression import Regression
 
 
 @dataclass(frozen=True)
-class RiskSet:
-    """Patients in order of their follow-up. `standard` holds their columns less `centre`, over `scale`."""
+class Columns:
+    """A regression's columns less `centre`, over `scale`. `used` (causes, columns) says which each cause has."""
 
-    features: Features
-    histories: Histories
-    time: np.ndarray
-    cause: np.ndarray
     standard: np.ndarray
     centre: np.ndarray
     scale: np.ndarray
+    used: np.ndarray
 
     @classmethod
-    def of(cls, features: Features, histories: Histories, time: np.ndarray, cause: np.ndarray) -> "RiskSet":
-        """Compute the columns, and refuse those that cannot be told apart."""
-        columns, names = features.columns(histories), np.array(features.names)
-        for used in np.unique(features.used, axis=0):
-            with_one = np.column_stack([np.ones(len(time)), columns[:, used]])
-            require_independent(with_one, ["Intercept", *names[used].tolist()], "the landmark regression")
+    def of(cls, columns: np.ndarray, names: Sequence[str], used: np.ndarray, stratum: np.ndarray) -> "Columns":
+        """Standardise the columns, and refuse those that cannot be told from each other or from the strata."""
+        indicators = stratum[:, None] == np.unique(stratum)
+        for own in np.unique(used, axis=0):
+            labels = ["Intercept"] * indicators.shape[1] + np.array(names)[own].tolist()
+            require_independent(np.hstack([indicators, columns[:, own]]), labels, "the landmark regression")
         centre, scale = columns.mean(axis=0), columns.std(axis=0)
-        return cls(features, histories, time, cause, (columns - centre) / scale, centre, scale)
-
-    def causes_within(self, horizon: float) -> np.ndarray:
-        """Each patient's cause, or 0 if they had no event by the window's end."""
-        return self.cause * at_or_before(self.time, self.features.landmark + horizon)
+        return cls((columns - centre) / scale, centre, scale, used)
 
     def regress(
-        self, fit: Callable[[int, np.ndarray], Regression], intercept: bool = False
+        self, fit: Callable[[int, np.ndarray], Regression], n_levels: int = 0
     ) -> tuple[np.ndarray, np.ndarray, tuple[str, ...]]:
-        """Call `fit(cause from 0, its standardised columns)` for each cause.
+        """Call `fit(cause from 0, its standardised columns)` for each cause; its result starts with `n_levels` levels.
 
-        Returns coefficients (causes, columns) in the data's units, with zeros where a cause lacks the column;
-        their roots (causes, columns, columns); and the flags.
+        Returns coefficients (causes, levels + columns) in the data's units, with zeros where a cause lacks the
+        column; their roots (causes, levels + columns, levels + columns); and the flags.
         """
-        columns, scale, used = self.standard, self.scale, self.features.used
-        if intercept:
-            columns, scale = np.insert(columns, 0, 1.0, axis=1), np.append(1.0, scale)
-            used = np.insert(used, 0, True, axis=1)
+        scale, used = np.append(np.ones(n_levels), self.scale), np.insert(self.used, [0] * n_levels, True, axis=1)
         coefficients, roots, flags = np.zeros(used.shape), np.zeros((*used.shape, len(scale))), []
         for cause, own in enumerate(used):
-            found = fit(cause, np.ascontiguousarray(columns[:, own]))
+            found = fit(cause, np.ascontiguousarray(self.standard[:, self.used[cause]]))
             coefficients[cause, own], roots[cause][np.ix_(own, own)] = found.coefficients, found.root
             flags.append(found.flag)
         return coefficients / scale, roots / scale[:, None], tuple(flags)
+
+
+def slices(stratum: np.ndarray, n_strata: int) -> list[slice]:
+    """Each stratum's rows, which are in the order of the strata."""
+    return [slice(*ends) for ends in pairwise(np.searchsorted(stratum, np.arange(n_strata + 1)).tolist())]
+
+
+@dataclass(frozen=True)
+class RiskSet:
+    """Patients in order of their stratum and then of `time`, which is where their follow-up is placed to end."""
+
+    features: Features
+    histories: Histories
+    outcomes: FollowUp
+    time: np.ndarray
+    strata: list[slice]
+    columns: Columns
+
+    @classmethod
+    def of(cls, features: Features, histories: Histories, outcomes: FollowUp, time: np.ndarray) -> "RiskSet":
+        """From patients in order of `time`."""
+        stratum = features.stratum(histories)
+        if stratum.any():
+            order = np.argsort(stratum, kind="stable")
+            histories, outcomes, time, stratum = (
+                histories.take(order),
+                outcomes.take(order),
+                time[order],
+                stratum[order],
+            )
+        columns = Columns.of(features.columns(histories), features.names, features.used, stratum)
+        return cls(features, histories, outcomes, time, slices(stratum, features.n_strata), columns)
+
+    @property
+    def stratum(self) -> np.ndarray:
+        """Each patient's stratum."""
+        return np.repeat(np.arange(len(self.strata)), [rows.stop - rows.start for rows in self.strata])
+
+    def causes_within(self, horizon: float) -> np.ndarray:
+        """Each patient's cause, or 0 if they had no event by the window's end."""
+        return self.outcomes.cause * at_or_before(self.time, self.features.landmark + horizon)
+
+    def events(self, horizon: float) -> np.ndarray:
+        """The window's events: shape (strata, causes)."""
+        cause, size = self.causes_within(horizon), len(self.features.used) + 1
+        return np.array([np.bincount(cause[rows], minlength=size)[1:] for rows in self.strata])
+
+    def followed(self, horizon: float) -> np.ndarray:
+        """Which strata have ten patients, and one who is still followed at the window's end."""
+        stops, end = [self.outcomes.stop[rows] for rows in self.strata], self.features.landmark + horizon
+        return np.array([len(stop) >= SMALLEST_GROUP and at_or_before(end, stop.max()) for stop in stops])
+
+    def supported(self, horizon: float) -> np.ndarray:
+        """Where the data support a risk: shape (strata, causes)."""
+        return self.followed(horizon)[:, None] & (self.events(horizon) > 1)
