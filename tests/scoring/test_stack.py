@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 import pandas as pd
 import pytest
+from scoring import known_risks as known
 
 import dynrisk as dr
 
@@ -57,19 +58,21 @@ def test_no_other_weights_have_a_lower_cross_validated_brier_score(stack):
     assert metrics.groupby("model").estimate.sum().idxmin() == 0
 
 
-def test_risks_and_limits_are_the_weighted_means_of_the_members(stack):
+def test_risks_are_the_members_weighted_mean_and_limits_add_the_weights_error(stack):
     found, columns = stack.predict(PATIENTS, 1, [1, 2]), ["risk", "lower", "upper"]
     weights = stack.weights().query("landmark == 1").groupby("model").weight.first()
     each = {name: model.fit(COHORT).predict(PATIENTS, 1, [1, 2]) for name, model in MODELS.items()}
-    np.testing.assert_allclose(found[columns], sum(weights[name] * table[columns] for name, table in each.items()))
-    assert ((found.lower < found.risk) & (found.risk < found.upper)).all()
+    mean = sum(weights[name] * table[columns] for name, table in each.items())
+    np.testing.assert_allclose(found.risk, mean.risk)
+    assert ((found.lower >= 0) & (found.lower < mean.lower) & (mean.upper < found.upper) & (found.upper <= 1)).all()
 
 
 def test_a_saved_stack_predicts_the_same(stack, tmp_path):
     stack.save(tmp_path / "stack.dynrisk")
     loaded = dr.load(tmp_path / "stack.dynrisk")
     pd.testing.assert_frame_equal(loaded.weights(), stack.weights())
-    pd.testing.assert_frame_equal(loaded.predict(PATIENTS, 0.5, 2), stack.predict(PATIENTS, 0.5, 2))
+    # A landmark model saves a summary of its baseline, which keeps its risks to 0.001.
+    pd.testing.assert_frame_equal(loaded.predict(PATIENTS, 0.5, 2), stack.predict(PATIENTS, 0.5, 2), atol=1e-3)
 
 
 def test_members_already_fitted_are_fitted_again_only_in_the_folds(stack):
@@ -147,3 +150,16 @@ def test_cross_validation_learns_the_weights_again_in_each_fold():
 def test_refusals(models, options, fitted, message):
     with pytest.raises(dr.InputError, match=message):
         dr.Stack(models, **CELLS | options).fit(COHORT, fitted)
+
+
+def test_the_weights_vary_between_cohorts_as_much_as_the_stack_says():
+    def weight_and_variance(seed):
+        table, noise = known.patients(1000, seed), np.random.default_rng([seed, 1]).normal(size=(2, 1000))
+        cohort = dr.Cohort(table.assign(y=np.log(table.rate) + noise[0], z=np.log(table.rate) + noise[1]))
+        cell = {"landmarks": 1, "horizons": 3}
+        fit = dr.Stack({name: dr.NaiveLandmark(name, **cell) for name in "yz"}, folds=3, **cell).fit(cohort)
+        return fit.shares.flat[0], fit.covariance.flat[0]
+
+    weights, variances = np.transpose([weight_and_variance(seed) for seed in range(40)])
+    assert weights.mean() == pytest.approx(0.5, abs=3 * weights.std() / np.sqrt(40))
+    assert np.sqrt(variances.mean()) == pytest.approx(weights.std(), rel=3 / np.sqrt(2 * 40))

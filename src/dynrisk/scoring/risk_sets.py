@@ -54,6 +54,7 @@ class RiskSet:
         self._limiting = [name for name in risks if name not in self.failed and self.n_missing[name]]
         scored = np.flatnonzero(at_risk & ~np.any([missing[name] for name in self._limiting], axis=0))
         scored = scored[np.argsort(outcomes.stop[scored], kind="stable")]  # searches for sorted times are far faster
+        self.patients = scored
         self.window = WindowOutcomes(outcomes.stop[scored], outcomes.cause[scored], cell.landmark + cell.horizon)
         self.case = self.window.cause == cell.cause
         self.known = self.window.observable and not self._unknown

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,8 @@ from dynrisk.scoring.folds import HeldOut, hold_out, learner
 from dynrisk.scoring.predictions import MOST_REPEATS, Cell, check_models
 from dynrisk.scoring.risk_sets import RiskSet
 from dynrisk.scoring.stack_fit import StackFit
+
+_RESAMPLES = 100  # Bayesian bootstrap samples of the held-out patients: the weights' error is then known to about 7%
 
 
 @dataclass(frozen=True)
@@ -86,7 +89,7 @@ class Stack:
         fitted
             By name, members already fitted to this whole cohort. They are fitted again only in the folds.
         limits
-            False skips the draws behind landmark models' limits; then predict with `interval=None`.
+            False skips the draws that only limits need; then predict with `interval=None`.
         cores, progress
             The most cores to use, and whether to show a bar.
 
@@ -103,19 +106,16 @@ class Stack:
         held_out = hold_out(learners, cohort, landmarks, horizons, self.folds, self.repeats, self.seed, cores, progress)
         failed = held_out.failed | flagged
         risk_sets = {cell: RiskSet(held_out.risks, failed, cell, cohort.outcomes) for cell in held_out.cells}
-        products = {cell: _error_products(risk_set) for cell, risk_set in risk_sets.items()}
-
-        weights, notes = [], []
-        for cell, risk_set in risk_sets.items():
-            used = [name for name in members if name in products[cell]]
-            alike = [p for other, p in products.items() if other.landmark == cell.landmark and p.keys() >= set(used)]
-            best = dict(zip(used, _simplex_minimum([[sum(p[a][b] for p in alike) for b in used] for a in used])))
-            weights.append([best.get(name, 0.0) if used else np.nan for name in members])
-            notes += ["" if name in used else _why_unused(name, risk_set) for name in members]
-        if np.isnan(weights).all():
+        counts = np.ones((1 + (_RESAMPLES if limits else 0), len(cohort)), dtype=np.float32)
+        counts[1:] = np.random.default_rng(self.seed).standard_exponential(counts[1:].shape, dtype=np.float32)
+        drawn = _weights(risk_sets, list(members), counts)
+        notes = tuple(_why_unused(name, risk_set) for risk_set in risk_sets.values() for name in members)
+        if all(notes):
             raise InputError(f"The stack has no cell in which to weigh its members: {first_few(notes)}.")
-        shape = (len(cohort.causes), len(landmarks), len(horizons), len(members))
-        stack = StackFit(members, tuple(cohort.causes), landmarks, horizons, np.reshape(weights, shape), tuple(notes))
+        drawn = drawn.reshape(len(cohort.causes), len(landmarks), len(horizons), len(counts), len(members))
+        weights, errors = drawn[..., 0, :], drawn - drawn[..., :1, :]
+        covariance = np.swapaxes(errors, -1, -2) @ errors / _RESAMPLES
+        stack = StackFit(members, tuple(cohort.causes), landmarks, horizons, weights, covariance, notes)
         _warn_of(stack, held_out)
         return stack
 
@@ -148,33 +148,51 @@ def _flagged(
     }
 
 
-def _error_products(risk_set: RiskSet) -> dict[str, dict[str, float]]:
-    """E[a][b], the mean product of two members' errors. As weights sum to 1, the stack's Brier score is w'Ew."""
-    if not risk_set.known or len(risk_set.case) < SMALLEST_GROUP:
-        return {}
-    errors = {name: risk_set.case - risk for name, risk in risk_set.risks.items()}
-    return {a: {b: float(np.mean(risk_set.window.weight * errors[a] * errors[b])) for b in errors} for a in errors}
+def _why_unused(name: str, risk_set: RiskSet) -> str:
+    """Why a member cannot be weighed in a cell, or empty text."""
+    if not risk_set.known or name not in risk_set.risks:
+        return risk_set.note(name)
+    return f"fewer than {SMALLEST_GROUP} patients can be scored" if len(risk_set.case) < SMALLEST_GROUP else ""
 
 
-def _simplex_minimum(products: list[list[float]]) -> np.ndarray:
+def _weights(risk_sets: Mapping[Cell, RiskSet], names: list[str], counts: np.ndarray) -> np.ndarray:
+    """Shape (cells, samples, members), where each row of `counts` says how often each patient counts in a sample.
+
+    A cell's usable members are weighed over all the cells of its landmark in which they are all usable.
+    """
+    usable = {cell: tuple(n for n in names if not _why_unused(n, risk_set)) for cell, risk_set in risk_sets.items()}
+
+    @cache
+    def best(landmark: float, members: tuple[str, ...]) -> np.ndarray:
+        if not members:
+            return np.full((len(counts), len(names)), np.nan)
+        alike = [cell for cell in risk_sets if cell.landmark == landmark and set(usable[cell]) >= set(members)]
+        products = np.sum([_error_products(risk_sets[cell], members, counts) for cell in alike], axis=0)
+        weights = np.zeros((len(counts), len(names)))
+        weights[:, [names.index(name) for name in members]] = [_simplex_minimum(sample) for sample in products]
+        return weights
+
+    return np.array([best(cell.landmark, members) for cell, members in usable.items()])
+
+
+def _error_products(risk_set: RiskSet, members: tuple[str, ...], counts: np.ndarray) -> np.ndarray:
+    """E in each sample: the mean products of the members' errors. As weights sum to 1, the Brier score is w'Ew."""
+    errors = np.array([risk_set.case - risk_set.risks[name] for name in members])
+    products = np.einsum("arp,brp->abp", errors, errors) * risk_set.window.weight / errors[0].size
+    return np.moveaxis(products @ counts[:, risk_set.patients].T, -1, 0)
+
+
+def _simplex_minimum(products: np.ndarray) -> np.ndarray:
     """The w >= 0 with sum 1 that minimises w'Ew.
 
     The v >= 0 that minimises v'Ev + (1 - sum v)^2 is a multiple of it, and non-negative least squares finds that.
     """
     from scipy.optimize import nnls
 
-    if not products:
-        return np.zeros(0)
     values, vectors = np.linalg.eigh(products)
     root = (vectors * np.sqrt(np.maximum(values, 0) / (values[-1] or 1))).T
     multiple = nnls(np.vstack([root, np.ones(len(root))]), np.append(np.zeros(len(root)), 1))[0]
     return multiple / multiple.sum()
-
-
-def _why_unused(name: str, risk_set: RiskSet) -> str:
-    if risk_set.known and name in risk_set.risks:
-        return f"fewer than {SMALLEST_GROUP} patients can be scored"
-    return risk_set.note(name)
 
 
 def _warn_of(stack: StackFit, held_out: HeldOut) -> None:

@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from contextvars import copy_context
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
 from dynrisk.cohort.histories import Histories
 from dynrisk.cohort.inputs import Inputs
@@ -20,8 +21,7 @@ class StackFit(Predictor):
     """What `Stack` fits. `shares` is (causes, landmarks, horizons, members), and `notes` has a text for each.
 
     It predicts wherever its members can. Between the fitted cells the weights are interpolated, and beyond them the
-    nearest hold. Its limits are the weighted means of the members' limits, as if their errors were perfectly
-    correlated; they take the weights as known.
+    nearest hold. `covariance` is that of each cell's weights.
     """
 
     models: dict[str, Predictor]
@@ -29,11 +29,12 @@ class StackFit(Predictor):
     landmarks: tuple[float, ...]
     horizons: tuple[float, ...]
     shares: np.ndarray
+    covariance: np.ndarray
     notes: tuple[str, ...]
 
     def __post_init__(self) -> None:
         shape = (len(self.causes), len(self.landmarks), len(self.horizons), len(self.models))
-        if self.shares.shape != shape or len(self.notes) != self.shares.size:
+        if (self.shares.shape, self.covariance.shape, len(self.notes)) != (shape, (*shape, shape[-1]), np.prod(shape)):
             raise InputError("The stack's weights do not match its members and cells.")
 
     @cached_property
@@ -94,15 +95,19 @@ class StackFit(Predictor):
         # A member's warning says whose it is: its risks may be NaN where the stack's are not.
         for message, category in heard:
             warn(message, category)
-        return self.combine(estimates, landmark, horizons)
+        return self.combine(estimates, landmark, horizons, interval)
 
-    def combine(self, estimates: Mapping[str, Estimate], landmark: float, horizons: np.ndarray) -> Estimate:
+    def combine(
+        self, estimates: Mapping[str, Estimate], landmark: float, horizons: np.ndarray, interval: float | None = 0.95
+    ) -> Estimate:
         """The stack's risks from its members', each of shape (patients, causes, horizons).
 
-        Where a member has no risk for a patient, the others share its weight, with a warning.
+        Where a member has no risk for a patient, the others share its weight, with a warning. The members' limits,
+        at the level `interval`, are averaged as if their errors were perfectly correlated. The weights' own error
+        then widens them in quadrature.
         """
         values = np.stack([np.array(estimates[name]) for name in self.models], axis=-1)
-        shares, given = self._shares_at(landmark, horizons), ~np.isnan(values[0])
+        shares, given = self._at(self.shares, landmark, horizons), ~np.isnan(values[0])
         if np.isnan(shares).any():
             warn(f"At landmark {landmark:g} the stack lacks weights, so some risks are NaN.", ConvergenceWarning)
         for name, lacking in zip(self.models, np.any(~given & (shares > 0), axis=(1, 2)).T):
@@ -113,12 +118,18 @@ class StackFit(Predictor):
                 )
         shares = np.where(given, shares, 0)
         total = shares.sum(axis=-1)
-        return Estimate(*np.where(shares > 0, shares * values, 0).sum(axis=-1) / np.where(total > 0, total, np.nan))
+        risk, lower, upper = np.where(shares > 0, shares * values, 0).sum(axis=-1) / np.where(total > 0, total, np.nan)
+        if interval is None:
+            return Estimate.without_limits(risk)
+        apart = np.nan_to_num(values[0] - risk[..., None])
+        variance = np.einsum("pkwa,kwab,pkwb->pkw", apart, self._at(self.covariance, landmark, horizons), apart)
+        margins = np.sqrt((np.array([lower, upper]) - risk) ** 2 + ndtri((1 + interval) / 2) ** 2 * np.abs(variance))
+        return Estimate(risk, np.maximum(risk - margins[0], 0), np.minimum(risk + margins[1], 1))
 
-    def _shares_at(self, landmark: float, horizons: np.ndarray) -> np.ndarray:
-        """Shape (causes, horizons, members)."""
-        at_landmark = np.apply_along_axis(lambda shares: _between(landmark, self.landmarks, shares), 1, self.shares)
-        return np.apply_along_axis(lambda shares: _between(horizons, self.horizons, shares), 1, at_landmark)
+    def _at(self, by_cell: np.ndarray, landmark: float, horizons: np.ndarray) -> np.ndarray:
+        """From shape (causes, fitted landmarks, fitted horizons, ...) to (causes, horizons, ...)."""
+        at_landmark = np.apply_along_axis(partial(_between, landmark, self.landmarks), 1, by_cell)
+        return np.apply_along_axis(partial(_between, horizons, self.horizons), 1, at_landmark)
 
     def _as_read_by(self, model: Predictor, histories: Histories) -> Histories:
         """The histories with one member's markers, numbered and typed as it would read them."""
@@ -140,6 +151,6 @@ class StackFit(Predictor):
         return f"StackFit({first_few(self.models, 25)})"
 
 
-def _between(times: float | np.ndarray, fitted: tuple[float, ...], shares: np.ndarray) -> np.ndarray:
+def _between(times: float | np.ndarray, fitted: tuple[float, ...], values: np.ndarray) -> np.ndarray:
     """Linear interpolation, in which a rounded time takes nothing from the next cell."""
-    return np.interp(np.round(np.interp(times, fitted, range(len(fitted))), 5), range(len(fitted)), shares)
+    return np.interp(np.round(np.interp(times, fitted, range(len(fitted))), 5), range(len(fitted)), values)
