@@ -58,16 +58,73 @@ def test_causes_from_a_status_column(event_date):
 
 @pytest.mark.parametrize(
     "format",
-    ["%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y 23:59", "%Y/%m/%d", "%Y%m%d", "%d %b %Y", "%d%b%Y", "%B %d, %Y"],
+    ["%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y 00:00", "%Y/%m/%d", "%Y%m%d", "%d %b %Y", "%d%b%Y", "%B %d, %Y"],
 )
 def test_spellings(format):
     assert_expected(cohort(VISITS.assign(date=pd.to_datetime(VISITS["date"]).dt.strftime(format))))
 
 
-def test_timestamps_count_as_their_local_day():
-    late = (pd.to_datetime(VISITS["date"]) + pd.Timedelta(hours=23)).dt.tz_localize("America/New_York")
-    assert_expected(cohort(VISITS.assign(date=late)))
+@pytest.mark.parametrize(
+    "format", [None, "%d.%m.%Y %H:%M", "%d%b%Y:%H:%M:%S", "%m/%d/%Y %I:%M %p", "%Y-%m-%dT%H:%M:%S.%f%z"]
+)
+def test_dates_keep_their_local_time_of_day(format):
+    late = (pd.to_datetime(VISITS["date"]) + pd.Timedelta(hours=18)).dt.tz_localize("America/New_York")
+    found = cohort(VISITS.assign(date=late.dt.strftime(format) if format else late), unit="hours")
+    np.testing.assert_allclose(found.visits["time"], 24 * np.array([0, 46, 10, 0]) + 18)
     assert_expected(cohort(VISITS.assign(date=late.dt.date)))
+
+
+def test_a_day_with_no_time_holds_all_that_happened_on_it():
+    visits = pd.DataFrame({"id": 1, "date": ["2020-01-15", "2020-01-17 21:00"], "y": [1, 2]})
+    subjects = SUBJECTS[:2].assign(inclusion="2020-01-15 12:00", died=["2020-01-17", "2020-01-15"])
+    found = cohort(visits, subjects)
+    assert found.visits["time"].tolist() == [0, 1.5]
+    assert found.event_time.tolist() == [1.5, 0.5]
+
+
+def test_time_from_birth_enters_at_inclusion():
+    found = cohort(
+        subjects=SUBJECTS.assign(born="2020-01-01", clear=["2020-12-31", None, None]),
+        origin="born",
+        event_after="clear",
+    )
+    assert found.visits["time"].tolist() == [14, 60, 43, 19]
+    assert found.outcomes.entry.tolist() == [14, 33, 19]
+    assert found.outcomes.stop.tolist() == [380, 63, 49]
+    assert found.outcomes.clear.tolist() == [365, 63, 49]
+    inputs, histories = Inputs.learn(found, [Reading.of("y")], [])
+    new = VISITS.assign(born="2020-01-01")
+    np.testing.assert_array_equal(inputs.read(new).time, histories.time)
+    np.testing.assert_array_equal(inputs.examine(found.patients()).entry, found.outcomes.entry)
+
+
+@pytest.mark.parametrize("one_table", [False, True])
+def test_periods_between_dates(one_table):
+    periods = pd.DataFrame(
+        [
+            (1, "2020-01-01", "2020-01-11", "2020-01-31", 0),
+            (1, "2020-01-11", "2020-01-31", "2020-01-31", 1),
+            (2, "2020-01-01", "2020-01-21", None, 0),
+        ],
+        columns=["id", "from", "to", "died", "treated"],
+    ).assign(inclusion="2020-01-01")
+    visits = periods[["id"]].assign(date=periods["from"], y=[1, 2, 3])
+    tables = (periods.assign(**visits), None) if one_table else (visits, periods)
+    found = cohort(*tables, entry="from", last_contact="to", event_date="died")
+    assert (found.event_time.tolist(), found.cause.tolist()) == ([30, 20], [1, 0])
+    inputs, histories = Inputs.learn(found, [Reading.of("y")], [("treated",)])
+    for changes in (
+        histories.changes,
+        inputs.read(found.patients()).changes,
+        inputs.read(periods.assign(**visits)).changes,
+    ):
+        assert (changes.time.tolist(), changes.covariates["treated"].tolist()) == ([10], [1])
+
+
+def test_new_patients_dates_show_their_events():
+    inputs, _ = Inputs.learn(learning := cohort(), [Reading.of("y")], [])
+    for patients in learning, learning.patients(), VISITS.merge(SUBJECTS):
+        assert inputs.examine(patients).event_time.tolist() == [366, np.inf, 30]
 
 
 def test_doubtful_order_needs_the_setting():
@@ -113,14 +170,17 @@ def test_new_patients_come_with_dates_and_get_dates_back():
     )
     calendar = inputs.calendar(new)
     landmark = calendar.times("2024-03-01")["a"]
-    assert landmark == 60 / 365.25
-    assert inputs.read(new, landmark).time.tolist() == [0, landmark]
+    assert landmark == pytest.approx(61 / 365.25, rel=1e-6)
+    np.testing.assert_allclose(inputs.read(new, landmark).time * 365.25, [0, 60 + 16.5 / 24])
+    assert inputs.read(new, "2024-03-01 08:00").time.tolist() == [0]
     assert calendar.dates("a", [landmark, 1, np.nan]).tolist() == [
         pd.Timestamp("2024-03-01"),
         pd.Timestamp("2024-12-31"),
         pd.NaT,
     ]
-    assert inputs.calendar(learning).times("2020-02-03").tolist() == [19 / 365.25, 0, 14 / 365.25]
+    assert inputs.calendar(learning).times("2020-02-03").tolist() == pytest.approx(
+        np.array([20, 1, 15]) / 365.25, rel=1e-4
+    )
     np.testing.assert_array_equal(inputs.read(learning.patients()).time, np.array([0, 46, 10, 0]) / 365.25)
     with pytest.raises(dr.InputError, match="inclusion of patients a"):
         calendar.times("2023-12-31")

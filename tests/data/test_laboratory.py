@@ -42,9 +42,21 @@ def test_the_rule_may_make_them_missing():
         assert Inputs.learn(cohort(rule="missing"), [Reading.of("crp")], [])[1].value.tolist() == [8, 150]
 
 
-def test_without_a_rule_the_error_names_the_option():
-    with pytest.raises(dr.InputError, match=r"'<5'.*detection_limits=\{'crp'"):
-        Inputs.learn(cohort(rule=None), [Reading.of("crp")], [])
+@pytest.mark.parametrize(
+    ("marker", "sides"), [("crp", [-1, 0, 0, 1]), ("log(crp)", [-1, 0, 0, 1]), ("I(1 / crp)", [1, 0, -1, 0])]
+)
+def test_without_a_rule_they_are_censored_on_the_side_that_the_transform_gives(marker, sides):
+    inputs, histories = Inputs.learn(found := cohort(rule=None), [Reading.of(marker)], [])
+    assert histories.censoring.tolist() == sides
+    assert histories.value[0] == {"crp": 5, "log(crp)": np.log(5), "I(1 / crp)": 0.2}[marker]
+    assert inputs.read(pd.DataFrame({"id": [9], "time": 0, "crp": "≤ 5"})).censoring.tolist() == sides[:1]
+    assert found.report().query("item.str.contains('censored in')")["rows"].tolist() == [2]
+
+
+@pytest.mark.parametrize("reading", [Reading.of("crp", family="poisson"), Reading.of("abs(crp - 4)")])
+def test_what_cannot_be_censored_needs_a_rule(reading):
+    with pytest.raises(dr.InputError, match=r"patients 1.*detection_limits=\{'crp'"):
+        Inputs.learn(cohort(rule=None), [reading], [])
 
 
 def test_each_analyte_becomes_a_column_and_sodium_is_not_missing(tmp_path):

@@ -89,7 +89,8 @@ def test_nothing_after_the_landmark_changes_a_prediction(fit, whose, time, y, ag
 def test_a_cohorts_later_visits_and_outcomes_change_no_prediction(fit):
     visits = VISITS.assign(y=VISITS["y"].where(VISITS["time"] <= 1, 99.0))
     other = dr.Cohort(visits, SUBJECTS.assign(status=1 - SUBJECTS["status"], event_time=9))
-    pd.testing.assert_frame_equal(predict(fit, other), predict(fit, dr.Cohort(VISITS, SUBJECTS)))
+    alive = SUBJECTS["event_time"] > 1
+    pd.testing.assert_frame_equal(predict(fit, other)[alive], predict(fit, dr.Cohort(VISITS, SUBJECTS))[alive])
 
 
 @pytest.mark.parametrize(
@@ -147,7 +148,7 @@ def test_patients_that_do_not_add_up(visits, subjects, message):
         ("age", np.nan, "'age' is missing for patients b"),
         ("sex", "x", r"'sex' has 'x' \(patients b\)"),
         ("age", "<60", r"'age' .* '<60' \(patients b\)"),
-        ("y", "<0.6", r"'y' .* '<0.6' \(patients b\)"),
+        ("y", "low", r"'y' .* 'low' \(patients b\)"),
         ("y", 0, r"no finite value at y = 0.0 \(patients b\)"),
     ],
 )

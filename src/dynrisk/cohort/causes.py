@@ -1,5 +1,6 @@
 """From a status column to causes of event."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -12,13 +13,16 @@ from dynrisk.io.columns import folded, label, labels, offence
 MOST_CAUSES = 10
 
 
-def _key(value: object) -> str:
+def category_key(value: object) -> str:
+    """The form in which statuses and categories are matched: "01", 1.0 and TRUE are all "1"."""
     text = folded(label(value))
+    if re.fullmatch(r"-?\d{1,15}(\.\d+)?", text):
+        return label(float(text))
     return {"false": "0", "true": "1"}.get(text, text)
 
 
 def _keys(values: Any) -> list[str]:
-    return [_key(value) for value in (values if pd.api.types.is_list_like(values) else [values])]
+    return [category_key(value) for value in (values if pd.api.types.is_list_like(values) else [values])]
 
 
 def assign_causes(
@@ -28,7 +32,7 @@ def assign_causes(
     text = labels(status)
     if text.isna().any():
         raise InputError(f"Column {status.name!r} has no status for patients {first_few(ids[text.isna()])}.")
-    seen = {_key(value): value for value in sorted(text.categories)}
+    seen = {category_key(value): value for value in sorted(text.categories)}
     codes = dict.fromkeys(_keys(censored), 0)
     if codes and not codes.keys() & seen.keys():
         raise InputError(
@@ -47,7 +51,7 @@ def assign_causes(
         for key in _keys(values):
             if codes.setdefault(key, code) != code:
                 raise InputError(f"The status {key!r} is given to {cause!r} and also to censoring or another cause.")
-    result = np.array([codes.get(_key(value), -1) for value in text.categories], dtype=np.int64)[text.codes]
+    result = np.array([codes.get(category_key(value), -1) for value in text.categories], dtype=np.int64)[text.codes]
     if (result < 0).any():
         raise InputError(
             f"Column {status.name!r} has {offence(status, result < 0, ids)}, which is in neither censored nor events."

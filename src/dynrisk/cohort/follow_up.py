@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from dynrisk.cohort.time import at_or_before
-
-SMALLEST_GROUP = 10
-"""A saved model holds nothing about fewer patients than this."""
+from dynrisk.io.privacy import SMALLEST_GROUP as SMALLEST_GROUP
+from dynrisk.io.privacy import rounded_up
 
 
 @dataclass(frozen=True)
@@ -38,12 +37,12 @@ class FollowUp:
     @property
     def start(self) -> float:
         """The earliest entry, rounded down unless ten patients share it."""
-        return -_outwards(-self.entry, self._step)
+        return 0.0 - rounded_up(-self.entry, self._step)
 
     @property
     def end(self) -> float:
         """The largest time, rounded up unless ten patients share it."""
-        return _outwards(self.stop, self._step)
+        return rounded_up(self.stop, self._step)
 
     @property
     def _step(self) -> float:
@@ -51,6 +50,16 @@ class FollowUp:
         return float(np.mean(self.stop - self.entry)) / 100
 
 
-def _outwards(values: np.ndarray, step: float) -> float:
-    largest = float(values.max())
-    return largest if np.sum(values == largest) >= SMALLEST_GROUP else float(np.ceil(largest / step) * step)
+def median_follow_up(outcomes: FollowUp) -> float:
+    """The median time from entry to censoring, by the reverse Kaplan-Meier estimate, or NaN if it is not reached.
+
+    Events count as censoring here, and come first at a tied time.
+
+    >>> median_follow_up(FollowUp.exact(np.array([1.0, 2, 3, 4, 5]), np.array([1, 1, 0, 0, 0])))
+    4.0
+    """
+    duration = outcomes.stop - outcomes.entry
+    order = np.lexsort((outcomes.cause == 0, duration))
+    followed = np.cumprod(1 - (outcomes.cause[order] == 0) / np.arange(len(order), 0, -1))
+    reached = duration[order][followed <= 0.5 + 1e-12]  # the product may miss exactly a half by rounding
+    return float(reached[0]) if len(reached) else np.nan

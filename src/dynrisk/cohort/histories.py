@@ -5,9 +5,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from dynrisk.cohort.cohort import Cohort
-from dynrisk.cohort.time import at_or_before
+from dynrisk.cohort.time import at_or_before, latest_row
 from dynrisk.numerics.ragged import rows_of
 
 
@@ -17,15 +18,30 @@ def _no_rows() -> np.ndarray:
 
 @dataclass(frozen=True)
 class Changes:
-    """From `time` on, `patient` has these values of the covariates that vary. Sorted by patient and time."""
+    """From `time` on, `patient` has these values of the covariates that vary. Sorted by patient and time.
+
+    A change that is `supposed` was not recorded: it is what a prediction is asked to assume from its landmark on.
+    """
 
     patient: np.ndarray = field(default_factory=_no_rows)
     time: np.ndarray = field(default_factory=_no_rows)
     covariates: dict[str, Any] = field(default_factory=dict)
+    supposed: np.ndarray = field(default_factory=_no_rows)
+
+    def __post_init__(self) -> None:
+        if not len(self.supposed):
+            object.__setattr__(self, "supposed", np.zeros(len(self.patient), dtype=bool))
 
     def rows(self, index: np.ndarray) -> "Changes":
         """Some of the rows."""
-        return Changes(self.patient[index], self.time[index], {k: v[index] for k, v in self.covariates.items()})
+        covariates = {name: values[index] for name, values in self.covariates.items()}
+        return Changes(self.patient[index], self.time[index], covariates, self.supposed[index])
+
+
+def _joined(first: Any, second: Any) -> Any:
+    if isinstance(first, pd.Categorical):
+        return pd.api.types.union_categoricals([first, second])
+    return np.concatenate([first, second])
 
 
 @dataclass(frozen=True)
@@ -84,23 +100,59 @@ class Histories:
 
     def covariates_at(self, patient: np.ndarray, time: np.ndarray, just_before: bool = False) -> dict[str, Any]:
         """Each covariate for patients (positions) at times. A change counts from its own time, unless `just_before`."""
-        result, changes = {name: values[patient] for name, values in self.covariates.items()}, self.changes
-        if not len(changes.time):
-            return result
-        # Complex numbers sort by their real part first, so one search finds the patient and the time.
-        keys, wanted = changes.patient + 1j * changes.time, patient + 1j * time
-        latest = np.searchsorted(keys, wanted, side="left" if just_before else "right") - 1
-        changed = (latest >= 0) & (changes.patient[latest] == patient)
-        for name, values in changes.covariates.items():
-            result[name][changed] = values[latest[changed]]
+        if not len(self.changes.time):
+            return {name: values[patient] for name, values in self.covariates.items()}
+        return self._covariates(
+            patient, latest_row(self.changes.patient, self.changes.time, patient, time, just_before)
+        )
+
+    def covariates_at_visits(self) -> dict[str, Any]:
+        """Each covariate at each measured value. A value at the landmark precedes a change supposed there."""
+        changes = self.changes
+        if not changes.supposed.any():
+            return self.covariates_at(self.patient, self.time)
+        at, before, recorded = (
+            latest_row(changes.patient, changes.time, self.patient, self.time),
+            latest_row(changes.patient, changes.time, self.patient, self.time, just_before=True),
+            np.append(np.flatnonzero(~changes.supposed), -1),
+        )
+        real = recorded[
+            latest_row(changes.patient[recorded[:-1]], changes.time[recorded[:-1]], self.patient, self.time)
+        ]
+        return self._covariates(self.patient, np.where(changes.supposed[at], np.maximum(before, real), at))
+
+    def _covariates(self, patient: np.ndarray, change: np.ndarray) -> dict[str, Any]:
+        """Patients' covariates as of a row of `changes`, or at first where that is -1."""
+        result = {name: values[patient] for name, values in self.covariates.items()}
+        for name, values in self.changes.covariates.items():
+            result[name][change >= 0] = values[change[change >= 0]]
         return result
+
+    def with_change(self, time: float | np.ndarray, values: dict[str, Any]) -> "Histories":
+        """Histories that end at `time`, supposing that each patient has these `values` from then on."""
+        everyone, old = np.arange(len(self)), self.changes
+        when = np.array(np.broadcast_to(time, len(self)), dtype=float)
+        np.maximum.at(when, old.patient, old.time)  # a recorded change may be later by rounding
+        now = self.covariates_at(everyone, when)
+        differs = np.any([np.asarray(values[name] != now[name]) for name in values], axis=0)
+        before = self.covariates_at(old.patient, old.time) | old.covariates
+        both = Changes(
+            np.concatenate([old.patient, everyone]),
+            np.concatenate([old.time, when]),
+            {name: _joined(before[name], (now | values)[name]) for name in {**old.covariates, **values}},
+            np.concatenate([old.supposed, np.ones(len(self), dtype=bool)]),
+        ).rows(np.concatenate([np.ones(len(old.time), dtype=bool), differs]))
+        return replace(self, changes=both.rows(np.argsort(both.patient, kind="stable")))
 
     @property
     def n_visits(self) -> np.ndarray:
         """Each patient's number of visits. Several markers at one time are one visit; one marker twice is two."""
-        same_time = (np.diff(self.patient, prepend=-1) == 0) & (np.diff(self.time, prepend=np.nan) == 0)
-        joins = same_time & (np.diff(self.marker, prepend=0) != 0)
-        return np.bincount(self.patient[~joins], minlength=len(self))
+        if not self.marker.any():
+            return np.bincount(self.patient, minlength=len(self))
+        new_time = (np.diff(self.patient, prepend=-1) != 0) | (np.diff(self.time, prepend=np.nan) != 0)
+        runs = np.flatnonzero(new_time | (np.diff(self.marker, prepend=0) != 0))
+        most = np.maximum.reduceat(np.diff(runs, append=len(self.time)), np.flatnonzero(new_time[runs]))
+        return np.bincount(self.patient[new_time], most, len(self)).astype(int)
 
     @property
     def last_visit(self) -> np.ndarray:

@@ -1,54 +1,65 @@
 """From a cohort or new patients to the arrays that models use."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 
+from dynrisk.cohort.causes import category_key
+from dynrisk.cohort.changes import merged_changes
+from dynrisk.cohort.clocks import in_another_unit, usual_gaps
 from dynrisk.cohort.cohort import Cohort
-from dynrisk.cohort.covariates import at_baseline, looks_categorical, per_patient, typed
+from dynrisk.cohort.covariates import looks_categorical, typed
 from dynrisk.cohort.dates import Calendar
 from dynrisk.cohort.histories import Histories
+from dynrisk.cohort.laboratory import empty_results, is_long
+from dynrisk.cohort.landmarks import landmarks_of
 from dynrisk.cohort.layout import Layout, Note, warn_of_exclusions
-from dynrisk.cohort.patients import calendar_of, patient_rows, patient_table
-from dynrisk.cohort.visits import Rows, apply_visit_rules
+from dynrisk.cohort.patients import calendar_of, events_shown, patient_rows, patient_table
+from dynrisk.cohort.ranges import far_outside
+from dynrisk.cohort.readings import CONTINUOUS, GRADED, Measured
+from dynrisk.cohort.readings import Reading as Reading
+from dynrisk.cohort.tables import Tables
+from dynrisk.cohort.time import after, at_or_before
+from dynrisk.cohort.visits import apply_visit_rules
 from dynrisk.errors import InputError, first_few, warn
 from dynrisk.formulas.design import Term
-from dynrisk.formulas.expressions import Memory, declared_categories, evaluate, variables
-from dynrisk.io.columns import column, find_column, is_among, numbers
+from dynrisk.formulas.expressions import Memory, declared_categories, variables
+from dynrisk.io.columns import column, is_among, value_codes
 from dynrisk.io.reading import Table
+from dynrisk.numerics.rounding import rounded_outwards
 
 Patients: TypeAlias = Table | Cohort
 
 _FAR = 0.2  # past the learning range by this share of its width: rare by chance, usual with another unit
 
 
-@dataclass(frozen=True)
-class Reading:
-    """How one marker is read: its `name`, the `expression` that gives its values, and their `family`.
+class Remark(NamedTuple):
+    """What is doubtful about a `patient` (a position), from a `time` on."""
 
-    `levels` are the labels of a binomial or ordinal marker, lowest first. Its values are positions among them.
-    """
+    patient: int
+    time: float
+    text: str
 
-    name: str
-    expression: str
-    family: str = "gaussian"
-    levels: tuple[str, ...] = ()
 
-    @classmethod
-    def of(cls, expression: str, name: str | None = None, family: str = "gaussian") -> "Reading":
-        """A marker is named by the first column that it reads."""
-        return cls(name or next(iter(variables(expression)), expression), expression, family)
+class Examined(NamedTuple):
+    """Histories up to each patient's landmark, the entry and the event time (or infinity) that their rows show."""
+
+    histories: Histories
+    landmark: np.ndarray
+    entry: np.ndarray
+    event_time: np.ndarray
+    remarks: list[Remark]
 
 
 @dataclass(frozen=True)
 class Inputs:
     """What a model reads from a table, frozen at the fit.
 
-    `levels` has an entry for each covariate, None for a numeric one. `ranges` are the learning cohort's.
-    `varying` names the covariates that may change within a patient.
+    `levels` has an entry for each covariate, None for a numeric one. `varying` names those that may change within
+    a patient. `ranges` are the learning cohort's, rounded outwards, and `gaps` its usual times between visits.
     """
 
     layout: Layout
@@ -57,11 +68,19 @@ class Inputs:
     memory: Memory
     ranges: dict[str, tuple[float, float]]
     varying: tuple[str, ...] = ()
+    gaps: tuple[float, ...] = ()
 
     @property
     def marker(self) -> str:
         """The markers' expressions, for a label or a message."""
         return ", ".join(reading.expression for reading in self.markers)
+
+    def number_of(self, marker: str) -> int:
+        """A marker's position, from its name, its expression or the column that it reads."""
+        for names in zip(*((r.name, r.expression, variables(r.expression)[0]) for r in self.markers)):
+            if len(found := [number for number, name in enumerate(names) if is_among(marker, [name])]) == 1:
+                return found[0]
+        raise InputError(f"{marker!r} is none of the model's markers: {first_few((r.name for r in self.markers), 25)}.")
 
     @classmethod
     def numeric(cls, layout: Layout, markers: Sequence[Reading], terms: Iterable[Term]) -> "Inputs":
@@ -69,32 +88,43 @@ class Inputs:
         factors = [factor for term in terms for factor in term]
         declared = {name for factor in factors for name in declared_categories(factor)}
         names = [name for factor in factors for name in variables(factor) if name != layout.time]
-        return cls(layout, tuple(markers), {name: [] if name in declared else None for name in names}, {}, {})
+        levels: dict[str, list[str] | None] = {name: [] if name in declared else None for name in names}
+        return cls(layout, tuple(markers), levels, {}, {}, tuple(n for n in levels if is_among(n, layout.varying)))
 
     @classmethod
     def learn(cls, cohort: Cohort, markers: Sequence[Reading], terms: Iterable[Term]) -> tuple["Inputs", Histories]:
         """Find which covariates are categories, and read the cohort."""
         if not isinstance(cohort, Cohort):
             raise InputError(f"Expected a Cohort, not {type(cohort).__name__}. Build one with dynrisk.Cohort(...).")
-        inputs = cls.numeric(cohort.layout, markers, terms)
+        inputs, tables = cls.numeric(cohort.layout, markers, terms), cohort.tables
         for name in inputs.levels:
-            if looks_categorical(inputs._covariate(name, cohort.rows, cohort.all_rows, cohort.subjects)):
+            if looks_categorical(
+                tables.records(name).table[name] if name in inputs.varying else tables.covariate(name)
+            ):
                 inputs.levels[name] = []
+        for reading in markers:
+            if not reading.is_in(tables):
+                column(tables.kept.table, variables(reading.expression)[0], "the visits")
+        inputs = replace(inputs, markers=tuple(reading.learn(tables, inputs.memory) for reading in markers))
         histories = inputs.read(cohort)
         for number, reading in enumerate(markers):
             if number not in histories.marker:
                 raise InputError(f"The cohort has no value of the marker {reading.expression!r}.")
-        for name, values, _ in inputs._quantities(histories):
-            inputs.ranges[name] = (float(values.min()), float(values.max()))
-        return inputs, histories
+        for name, values, *_ in inputs._quantities(histories):
+            inputs.ranges[name] = rounded_outwards(float(values.min()), float(values.max()))
+        inputs.ranges[cohort.layout.time] = (cohort.outcomes.start, cohort.outcomes.end)
+        return replace(inputs, gaps=usual_gaps(histories.patient, histories.time)), histories
 
     def table(self, patients: Table, decimal: str | None = None, date_order: str | None = None) -> pd.DataFrame:
         """New patients' file as a table for `predict`, where it needs other settings than the cohort's."""
         layout = self.layout
-        return patient_table(
-            patients,
-            replace(layout, decimal=decimal or layout.decimal, date_order=date_order or layout.date_order),
-        )
+        own = replace(layout, decimal=decimal or layout.decimal, date_order=date_order or layout.date_order)
+        return patient_table(patients, own, self._as_text)
+
+    @property
+    def _as_text(self) -> list[str]:
+        """The covariates with categories, such as "1" and "01", that would be one if read as numbers."""
+        return [name for name, own in self.levels.items() if own and len(set(map(category_key, own))) < len(own)]
 
     def calendar(self, patients: Patients) -> Calendar:
         """For a model fitted on dates: `.times(date)` gives landmarks, and `.dates(ids, times)` goes back."""
@@ -104,92 +134,121 @@ class Inputs:
             return calendar_of(patients.subjects, self.layout)
         return calendar_of(self.table(patients), self.layout)
 
-    def read(self, patients: Patients, landmark: float = np.inf) -> Histories:
-        """Patients' histories up to the landmark.
+    def read(self, patients: Patients, landmark: Any = np.inf) -> Histories:
+        """Patients' histories up to the landmark, which is one time or a Series of them by id.
 
         Later rows are not looked at, save for the constant covariates of a patient who has no other row.
         """
-        notes: list[Note] = []
-        if isinstance(patients, Cohort):
-            if len({patients.layout.unit, self.layout.unit} - {None}) > 1:
-                raise InputError(f"The cohort's time is in {patients.layout.unit}, the model's in {self.layout.unit}.")
-            rows, source, subjects = patients.rows, patients.all_rows, patients.subjects
-            warned_of = patients.warned_of
-        else:
-            source = patient_rows(patients, self.layout)
-            rows, notes = apply_visit_rules(source.take(~(source.time > landmark)), self.layout)
-            subjects, warned_of = pd.DataFrame(), set()
-        if (future := source.time > landmark).any():
-            seen = np.bincount(source.patient[~future], minlength=len(source.ids)) > 0
-            earliest = source.time[np.searchsorted(source.patient, source.patient)]
-            source = source.take(~future | ((source.time == earliest) & ~seen[source.patient]))
-            rows = rows.take(~(rows.time > landmark))
-        covariates = {
-            name: typed(self._covariate(name, rows, source, subjects), rows.ids, levels)
-            for name, levels in self.levels.items()
-        }
-        found = [self._marker(reading.expression, rows, subjects) for reading in self.markers]
-        measured, value = np.array([m for m, _ in found]), np.concatenate([v for _, v in found])
+        return self.examine(patients, landmark).histories
+
+    def examine(self, patients: Patients, landmark: Any = np.inf) -> Examined:
+        """The same, with what else the rows show. It warns of each remark."""
+        tables, event_time, unit_known = self._tables(patients)
+        landmarks, everyone = landmarks_of(landmark, tables.kept.ids, patients, self.layout), tables.kept.ids
+        remarks = []
+        if not unit_known and (span := self.ranges.get(self.layout.time)):
+            odd = in_another_unit(tables.source, landmarks, span, self.gaps, self.layout.time)
+            remarks += self._remark(
+                odd, everyone, "Visits are not timed as in the learning cohort. Is time in another unit?"
+            )
+        # Who enters after the landmark has no covariates by then, and takes those at entry.
+        end = np.where(after(tables.entry, landmarks), np.inf, landmarks)
+        tables, notes = tables.until(end), list[Note]()
+        if not isinstance(patients, Cohort):
+            kept, notes = apply_visit_rules(tables.kept, self.layout)
+            tables = replace(tables, kept=kept)
+        covariates, changes = merged_changes(tables, self.levels, self.varying, end)
+        absent = [reading for reading in self.markers if not reading.is_in(tables)]
+        if len(absent) == len(self.markers):
+            absent = []  # so that reading the first is an error that lists the columns
+        for reading in absent:
+            text = f"There is no column for the marker {reading.name}, which is taken as not measured."
+            remarks += self._remark(np.ones(len(everyone), dtype=bool), everyone, text)
+        nothing = Measured(np.zeros(0, dtype=int), np.zeros(0), np.zeros(0, dtype=int))
+        found = [nothing if reading in absent else reading.measure(tables, self.memory) for reading in self.markers]
+        row, value, censoring = map(np.concatenate, zip(nothing, *found))
+        marker = np.repeat(np.arange(len(found)), [len(one.row) for one in found])
+        warned_of = patients.warned_of if isinstance(patients, Cohort) else set()
         if self.marker not in warned_of:
             warned_of.add(self.marker)
-            gaps = rows.whose[~measured.any(axis=0) & np.isfinite(rows.time)]
-            warn_of_exclusions([*notes, Note.of("excluded", f"visits with no value of {self.marker}", gaps)])
-        marker, row = np.nonzero(measured)
-        patient, time = rows.patient[row], rows.time[row]
-        order = np.lexsort((value, marker, time, patient))
-        histories = Histories(rows.ids, covariates, patient[order], time[order], value[order], marker[order])
-        self._warn_if_far(histories)
-        return histories
+            warn_of_exclusions([*notes, self._empty_visits(tables, row)])
+        patient, time = tables.kept.patient[row], tables.kept.time[row]
+        histories = Histories(everyone, covariates, patient, time, value, marker, censoring, changes)
+        histories = histories.rows(np.lexsort((censoring, value, marker, time, patient))).until(landmarks)
+        return Examined(histories, landmarks, tables.entry, event_time, remarks + self._far_values(histories))
 
-    def _covariate(self, name: str, kept: Rows, source: Rows, subjects: pd.DataFrame) -> pd.Series:
-        varies = is_among(name, self.layout.baseline)
-        in_source = find_column(source.table, name) is not None
-        if find_column(subjects, name) is not None:
-            if in_source and not varies:
-                per_patient(source, name)
-            return column(subjects, name)
-        if varies:
-            return at_baseline(kept, source, name)
-        if not in_source and find_column(kept.table, name) is None:
-            raise InputError(
-                f"No column {name!r} in the data. They have: {first_few([*subjects.columns, *kept.table.columns], 25)}."
-            )
-        return per_patient(source if in_source else kept, name)
-
-    def _marker(self, marker: str, rows: Rows, subjects: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-        """Which rows measure the marker, and its values there."""
-        expression = marker
-        if find_column(rows.table, variables(expression)[0]) is None and expression in rows.table.columns:
-            expression = f"`{expression}`"  # a simulated cohort holds the marker already transformed
-        data: dict[str, np.ndarray] = {}
-        for name in variables(expression):
-            if find_column(rows.table, name) is None and find_column(subjects, name) is not None and data:
-                data[name] = numbers(column(subjects, name), rows.ids)[rows.patient]
-            else:
-                data[name] = numbers(column(rows.table, name, "the visits"), rows.whose)
-        measured = np.asarray(~np.isnan(list(data.values())).any(axis=0))
-        if (untimed := measured & np.isnan(rows.time)).any():
-            raise InputError(
-                f"Column {self.layout.time!r} is missing at visits with a value of {marker!r} "
-                f"(patients {first_few(rows.whose[untimed])})."
-            )
-        value = evaluate(expression, {k: v[measured] for k, v in data.items()}, self.memory, rows.whose[measured])
-        if isinstance(value, pd.Categorical) or value.shape[1] != 1:
-            raise InputError(f"The marker {marker!r} must be one number at each visit.")
-        return measured, value[:, 0]
-
-    def _quantities(self, histories: Histories) -> list[tuple[str, np.ndarray, np.ndarray]]:
-        numeric = [name for name, levels in self.levels.items() if levels is None]
-        each = [(reading, histories.of_marker(number)) for number, reading in enumerate(self.markers)]
-        markers = [(reading.expression, own.value, own.ids[own.patient]) for reading, own in each]
-        return [*((name, histories.covariates[name], histories.ids) for name in numeric), *markers]
-
-    def _warn_if_far(self, histories: Histories) -> None:
-        for name, values, ids in self._quantities(histories) if self.ranges else ():
-            low, high = self.ranges[name]
-            if (far := np.abs(values - np.clip(values, low, high)) > _FAR * (high - low)).any():
-                warn(
-                    f"{name} is {first_few(f'{v:.4g}' for v in values[far])} for patients "
-                    f"{first_few(ids[far])}, far outside the learning cohort's range of {low:.4g} to "
-                    f"{high:.4g}. Is it in another unit?"
+    def suppose(self, histories: Histories, given: Mapping[str, Any] | None, landmark: float | np.ndarray) -> Histories:
+        """Histories that end at the landmark, in which the `given` covariates have these values from then on."""
+        if given is None or (isinstance(given, Mapping) and not given):
+            return histories
+        if not isinstance(given, Mapping) or any(map(pd.api.types.is_list_like, given.values())):
+            raise InputError(f"given maps covariates to one value each, as in {{'treated': 1}}; not {given!r:.200}.")
+        values = {}
+        for key, value in given.items():
+            name = next((name for name in self.varying if is_among(key, [name])), None)
+            if name is None:
+                raise InputError(
+                    f"given names {key!r}, but the covariates that can change in this model are: "
+                    f"{first_few(self.varying, 25) or 'none'}. Fit it to a cohort with varying= or start/stop rows."
                 )
+            values[name] = typed(pd.Series([value] * len(histories), name=name), histories.ids, self.levels[name])
+        return histories.with_change(landmark, values)
+
+    def _tables(self, patients: Patients) -> tuple[Tables, np.ndarray, bool]:
+        """The tables, each patient's event time, and whether the unit of time is beyond doubt."""
+        layout = self.layout
+        if not isinstance(patients, Cohort):
+            rows, dated = patient_rows(patients, layout, self._as_text)
+            return Tables.of_new_patients(rows, layout), events_shown(rows, layout), dated or layout.same_unit
+        own = patients.layout
+        if len({own.unit, layout.unit} - {None}) > 1:
+            raise InputError(f"The cohort's time is in {own.unit}, the model's in {layout.unit}.")
+        tables = replace(patients.tables, layout=replace(own, baseline=(*own.baseline, *layout.baseline)))
+        known = layout.same_unit or None not in (own.unit, layout.unit)
+        return tables, np.where(patients.cause > 0, patients.event_time, np.inf), known
+
+    def _empty_visits(self, tables: Tables, measured: np.ndarray) -> Note:
+        """Rows that should have held a marker. Those of another analyte or of a changing covariate need none."""
+        if is_long(tables.source.table, tables.layout):
+            rows, names = tables.source, [name for reading in self.markers for name in variables(reading.expression)]
+            empty = empty_results(rows.table, tables.layout, names)
+            empty &= at_or_before(rows.time, np.nanmax(tables.kept.time, initial=0))
+        else:
+            rows = tables.kept
+            empty = np.isfinite(rows.time)
+            empty[measured] = False
+            for name in filter(rows.has, tables.layout.varying):
+                empty &= value_codes(column(rows.table, name)) < 0
+        return Note.of("excluded", f"visits with no value of {self.marker}", rows.whose[empty])
+
+    @staticmethod
+    def _remark(whom: np.ndarray, ids: np.ndarray, text: str) -> list[Remark]:
+        if whom.any():
+            warn(f"{text} (Patients {first_few(ids[whom])}.)")
+        return [Remark(int(patient), -np.inf, text) for patient in np.flatnonzero(whom)]
+
+    def _quantities(self, histories: Histories) -> Iterable[tuple[str, np.ndarray, np.ndarray, np.ndarray, bool]]:
+        """For all that has a range: its name, values, patients and times, and whether it is a continuous marker."""
+        everyone, changes = np.arange(len(histories)), histories.changes
+        for name in (name for name, levels in self.levels.items() if levels is None):
+            parts = [(histories.covariates[name], everyone, np.full(len(everyone), -np.inf))]
+            if name in changes.covariates:
+                parts.append((changes.covariates[name], changes.patient, changes.time))
+            values, patient, time = map(np.concatenate, zip(*parts))
+            yield name, values, patient, time, False
+        for number, reading in enumerate(self.markers):
+            if reading.family not in GRADED:
+                own = histories.of_marker(number)
+                yield reading.expression, own.value, own.patient, own.time, reading.family in CONTINUOUS
+
+    def _far_values(self, histories: Histories) -> list[Remark]:
+        remarks = []
+        for name, values, patient, time, by_ratio in self._quantities(histories) if self.ranges else ():
+            low, high = self.ranges.get(name, (np.nan, np.nan))
+            if (far := far_outside(values, low, high, _FAR, by_ratio)).any():
+                doubt = f"far outside the learning cohort's range of {low:.4g} to {high:.4g}. Is it in another unit?"
+                shown = [f"{value:.4g}" for value in values[far]]
+                warn(f"{name} is {first_few(shown)} for patients {first_few(histories.ids[patient[far]])}, {doubt}")
+                firsts = np.unique(patient[far], return_index=True)[1]
+                remarks += [Remark(patient[far][i], time[far][i], f"{name} is {shown[i]}, {doubt}") for i in firsts]
+        return remarks

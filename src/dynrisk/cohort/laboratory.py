@@ -19,12 +19,22 @@ _BEYOND = r"^([<≤>≥])=?\s*(-?\d*\.?\d+(?:[eE][-+]?\d+)?)$"
 
 def limit_rules(rules: Any) -> tuple[tuple[str, str], ...]:
     """The option `detection_limits`, checked."""
-    if not isinstance(rules, Mapping) or not all(rule in tuple(_RULES) for rule in rules.values()):
+    if not isinstance(rules, Mapping) or not all(rule in ("censored", *_RULES) for rule in rules.values()):
         raise InputError(
-            f"detection_limits maps a column or analyte to one of {', '.join(_RULES)}, "
+            f"detection_limits maps a column or analyte to one of {', '.join(_RULES)}, censored, "
             f"as in {{'crp': 'half'}}; not {rules!r:.200}."
         )
     return tuple((str(name), rule) for name, rule in rules.items())
+
+
+def beyond_limits(values: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+    """For each result: -1 if it is such as "<5", 1 if such as ">1000", or else 0; and its limit, or NaN."""
+    if values.dtype.kind in "biufmM":
+        return np.zeros(len(values), dtype=int), np.full(len(values), np.nan)
+    text = labels(values)
+    parts = pd.Series(text.categories, dtype=object).str.extract(_BEYOND)
+    side = np.select([parts[0].isin(["<", "≤"]), parts[0].notna()], [-1, 1], 0)
+    return np.append(side, 0)[text.codes], np.append(parts[1].to_numpy(dtype=float), np.nan)[text.codes]
 
 
 def is_long(table: pd.DataFrame, layout: Layout) -> bool:
@@ -43,6 +53,12 @@ def _analyte_codes(table: pd.DataFrame, layout: Layout, names: Sequence[str]) ->
     return np.append(codes, -2)[text.codes]
 
 
+def empty_results(table: pd.DataFrame, layout: Layout, names: Sequence[str]) -> np.ndarray:
+    """Which rows of a long table name one of some analytes and hold no result."""
+    distinct = list({_key(name): name for name in names}.values())
+    return (_analyte_codes(table, layout, distinct) >= 0) & (value_codes(column(table, layout.value)) < 0)
+
+
 def apply_detection_limits(table: pd.DataFrame, layout: Layout) -> tuple[pd.DataFrame, list[Note]]:
     """Replace results such as "<5" and ">1000" by the rule given for their column or analyte."""
     notes = []
@@ -50,14 +66,13 @@ def apply_detection_limits(table: pd.DataFrame, layout: Layout) -> tuple[pd.Data
         target, applies = find_column(table, name), np.ones(len(table), dtype=bool)
         if target is None and is_long(table, layout):
             target, applies = find_column(table, layout.value), _analyte_codes(table, layout, [name]) == 0
-        if target is None or table[target].dtype.kind != "O":
+        if target is None or rule == "censored":
             continue
-        text = labels(table[target])
-        parts = pd.Series(text.categories, dtype=object).str.extract(_BEYOND)
-        results = parts[1].to_numpy(dtype=float) * np.where(parts[0].isin(["<", "≤"]), *_RULES[rule])
-        beyond = applies & np.append(parts[0].notna(), False)[text.codes]
+        side, limit = beyond_limits(table[target])
+        if not (beyond := applies & (side != 0)).any():
+            continue
         values = table[target].to_numpy(dtype=object, copy=True)
-        values[beyond] = results[text.codes[beyond]]
+        values[beyond] = (limit * np.where(side < 0, *_RULES[rule]))[beyond]
         table = table.copy(deep=False)
         table[target] = values
         whose = column(table, layout.id).to_numpy()[beyond]

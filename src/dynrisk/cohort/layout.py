@@ -1,6 +1,6 @@
 """How a table of visits is laid out, and the notes that reading it leaves."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -8,12 +8,17 @@ import pandas as pd
 
 from dynrisk.errors import first_few, warn
 
+# The columns that are added to a cohort's subjects from dates. Their names hold spaces, so that they hide no covariate.
+ENTRY, EVENT_TIME, STATUS, CLEAR = "time of entry", "time to event", "cause of event", "time last event-free"
+
 
 @dataclass(frozen=True)
 class Layout:
     """How a table of visits is read. A fitted model reads new patients as its cohort was read.
 
     The fields are options of `Cohort` and `Cohort.from_dates`. `unit` is None unless there were dates.
+    `varying` also names the columns that change between a patient's periods. `endings` says how a new patient's rows
+    show an event: a column of times or dates, and the status column with its values for events, if there is one.
     """
 
     id: str = "id"
@@ -29,6 +34,18 @@ class Layout:
     date: str = "date"
     inclusion: str = "inclusion"
     date_order: str | None = None
+    origin: str | None = None
+    earlier_visits: str = "exclude"
+    varying: tuple[str, ...] = ()
+    # Files of earlier formats lack these, and their models can still be averaged with new ones.
+    entry: str | None = field(default=None, compare=False)
+    endings: tuple[tuple[str, str | None, tuple[str, ...]], ...] = field(default=(), compare=False)
+    same_unit: bool = field(default=False, compare=False)
+
+    @property
+    def time_zero(self) -> str:
+        """The column of dates from which time runs."""
+        return self.origin or self.inclusion
 
 
 class Note(NamedTuple):

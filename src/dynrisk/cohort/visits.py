@@ -7,6 +7,7 @@ import pandas as pd
 
 from dynrisk.cohort.laboratory import is_long, widen
 from dynrisk.cohort.layout import Layout, Note
+from dynrisk.cohort.time import at_or_before
 from dynrisk.io.columns import column, consensus, find_column, numbers, value_codes
 
 
@@ -35,6 +36,32 @@ class Rows:
         table = self.table.iloc[index].reset_index(drop=True)
         return Rows(table, self.ids, self.patient[index], self.time[index])
 
+    def timed_by(self, name: str) -> "Rows":
+        """The same rows, with the times of another column."""
+        time = numbers(column(self.table, name), self.whose)
+        return Rows(self.table, self.ids, self.patient, time).take(np.lexsort((time, self.patient)))
+
+    def of_patients(self, keep: np.ndarray) -> "Rows":
+        """The rows of the patients marked in `keep`."""
+        kept = self.take(keep[self.patient])
+        return Rows(kept.table, self.ids[keep], (np.cumsum(keep) - 1)[kept.patient], kept.time)
+
+    def has(self, name: str) -> bool:
+        """Whether the table has a column."""
+        return find_column(self.table, name) is not None
+
+    def earliest(self) -> np.ndarray:
+        """Each patient's first time, or NaN."""
+        result = np.full(len(self.ids), np.nan)
+        np.fmin.at(result, self.patient, self.time)
+        return result
+
+    def varies(self, name: str) -> bool:
+        """Whether any patient has two values in a column."""
+        codes = value_codes(self.table[name])
+        known = codes >= 0
+        return bool(((np.diff(self.patient[known]) == 0) & (np.diff(codes[known]) != 0)).any())
+
 
 def _follows_a_tie(rows: Rows) -> np.ndarray:
     """Which rows have the patient and time of the row before."""
@@ -58,8 +85,8 @@ def apply_visit_rules(rows: Rows, layout: Layout) -> tuple[Rows, list[Note]]:
     if long:
         table, first, of_analytes = widen(rows.table, rows.patient, rows.time, layout)
         rows, notes = Rows(table, rows.ids, rows.patient[first], rows.time[first]), notes + of_analytes
-    early = rows.time < 0
-    carried, used = _look_back(rows, early & (rows.time >= -layout.look_back), layout)
+    early = (rows.time < 0) & (layout.earlier_visits != "keep")
+    carried, used = _look_back(rows, early & at_or_before(-rows.time, layout.look_back), layout)
     repeated = _follows_a_tie(rows) & ~early
     notes += [
         Note.of("excluded", "visits before time 0", rows.whose[early & ~used]),

@@ -29,7 +29,7 @@ _METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 _HOMES = {
     "Layout": "cohort.layout",
     "Inputs": "cohort.inputs",
-    "Reading": "cohort.inputs",
+    "Reading": "cohort.readings",
     "Design": "formulas.design",
     "Trajectory": "markers.trajectory",
     "MixedFit": "markers.mixed",
