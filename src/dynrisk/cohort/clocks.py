@@ -61,8 +61,7 @@ def check_units(rows: Rows, outcomes: FollowUp, time: str, event_time: str) -> N
 
     Visits may well stop early by design. But then a patient's last visit says little about a much later end.
     """
-    last = np.full(len(rows.ids), np.nan)
-    np.fmax.at(last, rows.patient, rows.time)
+    last = rows.latest()
     seen = last > 0
     if seen.sum() < SMALLEST_GROUP:
         return
@@ -102,6 +101,7 @@ def in_another_unit(
     """Which new patients' visits are timed unlike any in the learning cohort. If most clearly are, it is an error.
 
     In a smaller unit, they lie far apart and past the model's follow-up. In a larger one, they crowd together.
+    From another origin, such as inclusion where the model's time is age, they lie long before its start.
     """
     n, (start, end) = len(rows.ids), span
     short, typical = usual or (0.0, (end - start) / 20)
@@ -115,11 +115,13 @@ def in_another_unit(
     )
     # No usual unit is larger than years, in which the gaps are small numbers. Whole numbers may be daily visits.
     crowded = (short > _OTHER_UNIT) & (count >= 2) & (gap * _OTHER_UNIT < short)
+    apart |= np.isfinite(gap) & (rows.latest() < min(start / 2, start - 10 * typical)) & (start > 0)
     clearly = apart | (crowded & (np.bincount(rows.patient, rows.time % 1 > 0, n) > 0))
     if 2 * clearly.sum() > np.isfinite(gap).sum():
         raise InputError(
             f"Column {time!r} has {offence(pd.Series(rows.time), clearly[rows.patient], rows.whose)}, but in the "
-            f"model's unit of time visits lie about {typical:.2g} apart and follow-up ends at {end:.4g}. Are these "
-            "times in another unit? Convert them. A model fitted to Cohort(..., same_unit=True) makes no such check."
+            f"model's unit of time visits lie about {typical:.2g} apart and follow-up runs from {start:.4g} to "
+            f"{end:.4g}. Are these times in another unit, or from another origin? Convert them. If they are right, "
+            "give the model's cohort or these patients as Cohort(..., same_unit=True)."
         )
     return apart | (crowded & (2 * crowded.sum() > np.isfinite(gap).sum()))

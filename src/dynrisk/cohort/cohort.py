@@ -175,7 +175,9 @@ class Cohort:
         self.causes, changing = statuses.causes, []
         if self.periods is not None:
             taken = [*self._not_covariates, *layout.baseline, *layout.varying]
-            changing = [str(n) for n in self.periods.table if not is_among(n, taken) and self.periods.varies(n)]
+            taken += [layout.analyte, layout.value] if layout.analyte else []
+            others = [name for name in self.periods.table if not is_among(name, taken)]
+            changing = [n for n in others if self.periods.varies(n) and not self.periods.varies(n, at_one_time=True)]
         endings = ((columns.event_time, columns.status, statuses.events),)
         self.layout = replace(layout, varying=(*layout.varying, *changing), endings=endings)
 

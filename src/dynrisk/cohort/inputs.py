@@ -204,7 +204,7 @@ class Inputs:
         if len({own.unit, layout.unit} - {None}) > 1:
             raise InputError(f"The cohort's time is in {own.unit}, the model's in {layout.unit}.")
         tables = replace(patients.tables, layout=replace(own, baseline=(*own.baseline, *layout.baseline)))
-        known = layout.same_unit or None not in (own.unit, layout.unit)
+        known = layout.same_unit or own.same_unit or None not in (own.unit, layout.unit)
         return tables, np.where(patients.cause > 0, patients.event_time, np.inf), known
 
     def _empty_visits(self, tables: Tables, measured: np.ndarray) -> Note:

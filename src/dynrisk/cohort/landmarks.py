@@ -34,6 +34,8 @@ def landmarks_of(landmark: Any, ids: np.ndarray, patients: Table | Cohort, layou
         _check_order(len(values), ids, patients, layout)
     else:
         values = [landmark[0] if np.ndim(landmark) else landmark]
+    if (blank := np.broadcast_to(pd.isna(values), len(ids))).any():
+        raise InputError(f"landmark is missing for patients {first_few(ids[blank])}.")
     if not any(map(is_date, values)):
         return np.broadcast_to(finite_numbers(values, "landmark"), len(ids))
     if layout.unit is None:

@@ -34,8 +34,7 @@ def final_statuses(
     """How each patient's rows end. Rows before an event may be censored or blank; only a last period has an event."""
     status = column(rows.table, name, "the subjects")
     known = np.flatnonzero(value_codes(status) >= 0)
-    last, final = np.full(len(rows.ids), -np.inf), np.full(len(rows.ids), -1)
-    np.fmax.at(last, rows.patient, rows.time)
+    last, final = rows.latest(), np.full(len(rows.ids), -1)
     closing = known[rows.time[known] == last[rows.patient[known]]] if periods else known
     np.maximum.at(final, rows.patient[closing], closing)
     if (final < 0).any():
@@ -91,7 +90,7 @@ class OutcomeColumns:
         if not isinstance(self.entry, str):
             return None
         rows = rows.timed_by(self.entry)
-        if not (rows.varies(find_column(rows.table, self.entry)) if visits else len(rows.time) > len(rows.ids)):
+        if not (rows.varies(self.entry) if visits else len(rows.time) > len(rows.ids)):
             return None
         start, stop = rows.time, numbers(column(rows.table, self.event_time, "the subjects"), rows.whose)
         self._check_length(start, stop, rows.whose)

@@ -35,7 +35,7 @@ class Tables:
         if layout.entry is not None and rows.has(layout.entry):
             by_start = rows.timed_by(layout.entry)
             entry = np.nan_to_num(by_start.earliest())
-            periods = by_start if by_start.varies(find_column(rows.table, layout.entry)) else None
+            periods = by_start if by_start.varies(layout.entry) else None
         return cls(layout, rows, rows, pd.DataFrame(), periods, entry, np.full(len(entry), np.inf))
 
     def until(self, end: np.ndarray) -> "Tables":
@@ -75,12 +75,13 @@ class Tables:
     def _recorded(self, name: str) -> Rows:
         """All the values of a covariate that may change, by patient and time. One with no time counts first."""
         self._require(name)
-        in_periods = self.periods is not None and self.periods.has(name)
+        periods = self.periods
+        in_periods = periods is not None and periods.has(name) and not periods.varies(name, at_one_time=True)
         parts = []
         if find_column(self.subjects, name) is not None and not in_periods:
             parts.append(Rows(self.subjects, self.kept.ids, np.arange(len(self.entry)), self.entry))
-        if self.periods is not None and in_periods:
-            parts.append(self.periods)
+        if periods is not None and in_periods:
+            parts.append(periods)
         elif self.source.has(name):
             parts.append(self.source)
         elif self.kept.has(name):  # an analyte

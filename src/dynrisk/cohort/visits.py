@@ -1,6 +1,6 @@
 """The rules for visits, which learning cohorts and new patients share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -56,11 +56,18 @@ class Rows:
         np.fmin.at(result, self.patient, self.time)
         return result
 
-    def varies(self, name: str) -> bool:
+    def latest(self) -> np.ndarray:
+        """Each patient's last time, or NaN."""
+        return -replace(self, time=-self.time).earliest()
+
+    def varies(self, name: str, at_one_time: bool = False) -> bool:
         """Whether any patient has two values in a column."""
-        codes = value_codes(self.table[name])
+        codes = value_codes(column(self.table, name))
         known = codes >= 0
-        return bool(((np.diff(self.patient[known]) == 0) & (np.diff(codes[known]) != 0)).any())
+        together = np.diff(self.patient[known]) == 0
+        if at_one_time:
+            together &= np.diff(self.time[known]) == 0
+        return bool((together & (np.diff(codes[known]) != 0)).any())
 
 
 def _follows_a_tie(rows: Rows) -> np.ndarray:
