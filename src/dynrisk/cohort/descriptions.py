@@ -47,7 +47,7 @@ def _lines(group: Histories) -> pd.DataFrame:
     columns = {"line": shown.patient + 1, "time": shown.time, "value": shown.value, "censoring": shown.censoring}
     lines = [pd.DataFrame(columns)]
     if len(knots := np.unique(np.quantile(group.time, [0, 1 / 3, 2 / 3, 1]))) > 1:
-        grid = np.linspace(*np.quantile(group.time, [0.01, 0.99]), 40)
+        grid = np.linspace(np.quantile(group.time, 0.01), np.quantile(group.time, 0.99), 40)
         seen, wanted = (np.column_stack([np.ones_like(t), natural_splines(t, knots)]) for t in (group.time, grid))
         smooth = wanted @ np.linalg.lstsq(seen, group.value)[0]
         lines.append(pd.DataFrame({"line": 0, "time": grid, "value": smooth, "censoring": 0}))
