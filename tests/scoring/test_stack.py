@@ -1,6 +1,7 @@
 """A stack's weights minimise the held-out Brier score, and its risks are its members' weighted mean."""
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -71,8 +72,14 @@ def test_a_saved_stack_predicts_the_same(stack, tmp_path):
     stack.save(tmp_path / "stack.dynrisk")
     loaded = dr.load(tmp_path / "stack.dynrisk")
     pd.testing.assert_frame_equal(loaded.weights(), stack.weights())
-    # A landmark model saves a summary of its baseline, which keeps its risks to 0.001.
-    pd.testing.assert_frame_equal(loaded.predict(PATIENTS, 0.5, 2), stack.predict(PATIENTS, 0.5, 2), atol=1e-3)
+    # Landmark models save summaries of their baselines, so the stack must equal that of its members saved one by one.
+    members = {}
+    for name, model in stack.models.items():
+        model.save(tmp_path / name)
+        members[name] = dr.load(tmp_path / name)
+    expected = replace(stack, models=members).predict(PATIENTS, 0.5, 2)
+    pd.testing.assert_frame_equal(loaded.predict(PATIENTS, 0.5, 2), expected, check_exact=True)
+    np.testing.assert_allclose(expected.risk, stack.predict(PATIENTS, 0.5, 2).risk, atol=1e-3)
 
 
 def test_members_already_fitted_are_fitted_again_only_in_the_folds(stack):
