@@ -30,9 +30,9 @@ print(f"\nA stack in 200 cohorts of 1,000\n{pd.DataFrame(rows).mean().round(3)}\
 
 table, columns = known.patients(400_000, 0), {"truth": known.population_scores(1, 0.3)}
 columns["exact"] = known.estimates(table, 1, 0.3)[0].estimate
-for name, gap, seed in ("yearly grid", 1, None), ("own half-years", 0.5, 1), ("grid of 0.45", 0.45, None):
+for name, gap, seed in ("yearly grid", 1, None), ("grid of 0.45", 0.45, None), ("own visits 0.6 apart", 0.6, 1):
     seen = known.assessed(table, gap, seed)
     scores, found = known.estimates(seen, 1, 0.3, dr.Cohort(seen, event_after="clear"))
     columns[name] = scores.estimate
     print(f"{name}: {found.metrics.n_cases[0] + found.metrics.n_competing[0]} events; {found.metrics.note[0]}")
-print(pd.DataFrame(columns).round(4))
+print(pd.DataFrame(columns).round(4).to_string())

@@ -119,6 +119,8 @@ def test_a_patient_with_no_visit_is_counted_and_fails_no_fold():
         ({"m": dr.JointModel("typo ~ time")}, {}, "Every fold failed.*No column 'typo'"),
         ({"m": LastValue(COHORT)}, {}, "cannot be fitted again"),
         ({"m": LastValue}, {"folds": 1}, "folds must be"),
+        ({"m": LastValue}, {"repeats": 0}, "repeats must be"),
+        ({"m": LastValue}, {"horizons": np.linspace(1, 2, 300)}, "1,200 cells"),
         ({"m": LastValue}, {"landmarks": 365}, "Nobody is at risk"),
         (LastValue, {}, "dict by model name"),
     ],

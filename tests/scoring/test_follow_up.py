@@ -7,6 +7,7 @@ from scipy.stats import norm
 from scoring import known_risks as known
 from scoring.test_scores import PATIENTS, REFERENCE
 
+import dynrisk as dr
 from dynrisk.scoring.incidence import aalen_johansen
 
 
@@ -37,3 +38,64 @@ def test_incidence_is_known_on_a_grid_and_within_follow_up_only():
     found = aalen_johansen(known.follow_up(known.assessed(table, 1)), [0.5, 1, 3, 3.5, 11], 2).value[0]
     truth = [np.nan, *(known.true_risk(table, time).mean() for time in (1, 3, 3.5)), np.nan]
     np.testing.assert_allclose(found, truth, atol=0.005)  # three standard errors
+
+
+TRUTH = known.population_scores(1, 0.3)
+LARGE = known.patients(40_000, 6)
+
+
+def assert_near_the_truth(table, cohort):
+    found, scores = known.estimates(table, 1, 0.3, cohort)
+    assert (abs(found.estimate - TRUTH) < 3.5 * found.se).all()
+    return scores.metrics.iloc[0]
+
+
+def test_only_those_who_have_entered_by_the_landmark_are_scored():
+    table = LARGE.assign(entry=LARGE.id % 4 / 2, time=LARGE.id % 4 / 2).query("event_time > entry")
+    counts = assert_near_the_truth(table, dr.Cohort(table, entry="entry"))
+    assert counts.n_at_risk == len(table.query("entry <= 1 < event_time"))
+
+
+def test_a_window_on_the_grid_has_known_outcomes():
+    table = known.assessed(LARGE, 1)
+    cohort = dr.Cohort(table.drop(columns="clear"))
+    assert (cohort.outcomes.clear < cohort.outcomes.stop).any()
+    counts = assert_near_the_truth(table, cohort)
+    assert (counts.n_cases, counts.note) == (len(table.query("status == 1 and 1 < event <= 4")), "")
+
+
+@pytest.mark.parametrize(("gap", "seed"), [(0.5, 1), (0.45, None), (1.001, None)])
+def test_events_in_narrow_intervals_around_an_end_are_spread_evenly(gap, seed):
+    table = known.assessed(LARGE, gap, seed)
+    with pytest.warns(dr.DataWarning, match="spread evenly"):
+        assert_near_the_truth(table, dr.Cohort(table, event_after="clear"))
+
+
+def test_a_window_that_wide_intervals_leave_in_doubt_is_not_scored():
+    table = known.assessed(LARGE[:2000], 1).assign(y=lambda d: np.log(d.rate))
+    cohort, risks = (
+        dr.Cohort(table),
+        [known.as_table(table, known.true_risk(table), 1, horizon) for horizon in (1.5, 3)],
+    )
+    with pytest.raises(dr.InputError, match=r"No window can be scored.*spans time 1 or 2\.5"):
+        dr.score({"true": risks[0]}, cohort)
+    with pytest.raises(dr.InputError, match="No window can be scored"):
+        dr.cross_validate({"joint": dr.JointModel("y ~ 1")}, cohort, landmarks=0.5, horizons=1)
+    with pytest.warns(dr.DataWarning, match="too many to tell who is a case"):
+        found = dr.score({"true": pd.concat(risks)}, cohort).metrics
+    assert found.estimate.isna().tolist() == (found.horizon == 1.5).tolist()
+
+
+@pytest.mark.filterwarnings("ignore:.*outside the learning")
+def test_cross_validation_takes_patients_with_late_entry_and_several_rows():
+    table = LARGE[:500].assign(entry=lambda d: d.id % 4 / 2, y=lambda d: np.log(d.rate)).query("event_time > entry")
+    visits, whole = table[["id", "y"]].assign(time=table.entry), table[["id", "entry", "event_time", "status"]]
+    middle = (whole.entry + whole.event_time) / 2
+    split = pd.concat([whole.assign(event_time=middle, status=0), whole.assign(entry=middle)])
+    cell = {"landmarks": 1, "horizons": 3}
+    found = [
+        dr.cross_validate({"naive": dr.NaiveLandmark("y", **cell)}, dr.Cohort(visits, rows, entry="entry"), **cell)
+        for rows in (whole, split)
+    ]
+    pd.testing.assert_frame_equal(found[0].metrics, found[1].metrics)
+    assert set(found[1].risks["naive"].id) == set(table.query("entry <= 1 < event_time").id)

@@ -13,8 +13,8 @@ REFERENCE = Path(__file__).parent / "reference"
 PATIENTS = pd.read_csv(REFERENCE / "patients.csv")
 
 
-def cohort(times="tied", patients=PATIENTS):
-    return dr.Cohort(patients.assign(time=0), event_time=times)
+def cohort(times="tied", patients=PATIENTS, **options):
+    return dr.Cohort(patients.assign(time=0), event_time=times, **options)
 
 
 def risks(model, causes=(1,), landmarks=(1,), horizon=3):
@@ -118,7 +118,7 @@ def test_one_models_failed_cell_leaves_the_others():
 def test_cells_that_cannot_be_scored_say_why(landmark, horizon, note):
     patients = PATIENTS.assign(status=PATIENTS["status"].where(PATIENTS["tied"] < 8, 0))
     with pytest.warns(dr.DataWarning, match=note):
-        found = dr.score({"good": risks("good", [1], [landmark], horizon)}, cohort(patients=patients))
+        found = dr.score({"good": risks("good", [1], [landmark], horizon)}, cohort(patients=patients, exact_times=True))
     assert np.isnan(found.metrics["estimate"][0])
 
 
@@ -130,6 +130,8 @@ def test_cells_that_cannot_be_scored_say_why(landmark, horizon, note):
         (risks("good", landmarks=(1, 1)), "several risks"),
         (risks("good").assign(risk=35), "from 0 to 1, not '35'"),
         (risks("good").drop(columns="horizon"), "No column 'horizon'"),
+        (risks("good").assign(landmark=PATIENTS["id"] / 100), "landmarks that patients share"),
+        (risks("good").assign(repeat=0), "repeat of 'model' must be a whole number"),
         (risks("good")[:0], "no rows"),
     ],
 )

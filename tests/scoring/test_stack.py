@@ -108,11 +108,12 @@ def test_a_member_that_fails_in_a_cell_is_named_and_the_others_stand():
 
 def test_a_patient_without_one_members_marker_has_the_others_risk(stack):
     patient = PATIENTS[PATIENTS.id == PATIENTS.id.min()].assign(z=np.nan)
-    with pytest.warns(dr.DataWarning, match="'naive' has no risk for 1 of 1 patients"):
-        found = stack.predict(patient, 1, 2, interval=None).risk
+    with pytest.warns(dr.DataWarning, match="'naive' has no risk for 1 of "):
+        found = stack.predict(pd.concat([patient, PATIENTS[PATIENTS.id > patient.id.max()]]), 1, 2, interval=None)
+    assert found.note.tolist() == ["No risk from naive."] * 2 + [""] * (len(found) - 2)
     weights = stack.weights().query("landmark == 1 and model != 'naive'").groupby("model").weight.first()
     others = [stack.models[name].predict(patient, 1, 2, interval=None).risk for name in weights.index]
-    np.testing.assert_allclose(found, np.average(others, axis=0, weights=weights))
+    np.testing.assert_allclose(found.risk[:2], np.average(others, axis=0, weights=weights))
 
 
 def test_joint_members_predict_between_the_landmarks():

@@ -18,7 +18,7 @@ from dynrisk.io.columns import locate
 from dynrisk.landmark.model import LandmarkModel
 from dynrisk.prediction.predictor import Predictor, Times
 from dynrisk.runtime import in_threads
-from dynrisk.scoring.predictions import COLUMNS, MOST_REPEATS, Cell, risks_by_cell
+from dynrisk.scoring.predictions import COLUMNS, MOST_CELLS, MOST_REPEATS, Cell, risks_by_cell
 from dynrisk.scoring.risk_sets import require_known_outcomes
 
 Learner = Callable[[Cohort], Predictor]
@@ -101,6 +101,8 @@ def hold_out(
     """Every patient's risks from models that never saw them. In a fold, all learners get the same `Cohort` object."""
     starts = np.unique(finite_numbers(landmarks, "landmarks")).tolist()
     windows = np.unique(finite_numbers(horizons, "horizons")).tolist()
+    if (count := len(cohort.causes) * len(starts) * len(windows)) > MOST_CELLS:
+        raise InputError(f"The causes, landmarks and horizons make {count:,} cells; the most is {MOST_CELLS:,}.")
     cells = [Cell(k + 1, s, w) for k in range(len(cohort.causes)) for s in starts for w in windows]
     outcomes = cohort.outcomes
     at_risk = {landmark: outcomes.at_risk(landmark) for landmark in starts}
@@ -158,12 +160,14 @@ def hold_out(
     failed = {}
     for name, table in tables.items():
         unseen = table[table["n_visits"] == 0]
-        for cell in cells:
-            lacking = np.isnan(risks[name].get(cell, np.full(assigned.shape, np.nan))) & at_risk[cell.landmark]
+        for landmark in starts:
             # A patient with no visit yet may lack a risk through no fault of the model.
-            lacking[:, locate(unseen["id"][unseen["landmark"] == cell.landmark], cohort.ids)] = False
-            if lacking.any():
-                failed[name, cell] = _where_lacking(lacking, assigned)
+            expected = at_risk[landmark].copy()
+            expected[locate(unseen["id"][unseen["landmark"] == landmark], cohort.ids)] = False
+            for cell in (cell for cell in cells if cell.landmark == landmark):
+                given = ~np.isnan(risks[name].get(cell, np.full(assigned.shape, np.nan)))
+                if reason := _folds_without_risks(assigned[:, expected], given[:, expected]):
+                    failed[name, cell] = reason
     return HeldOut(cells, tables, risks, failed, pd.DataFrame(report, columns=_REPORT))
 
 
@@ -196,8 +200,11 @@ def _pooled(tables: list[pd.DataFrame]) -> pd.DataFrame:
     return pd.concat(tables, ignore_index=True)
 
 
-def _where_lacking(lacking: np.ndarray, assigned: np.ndarray) -> str:
-    repeats = np.flatnonzero(lacking.any(axis=1))
-    if len(assigned) > 1:
-        return f"no risks in a fold of repeat {first_few(repeats + 1)}"
-    return f"no risks in fold {first_few(np.unique(assigned[lacking]))}"
+def _folds_without_risks(assigned: np.ndarray, given: np.ndarray) -> str:
+    """Which folds have no risk at all, or empty text. Both arrays are (repeats, patients)."""
+    places = [
+        f"{fold} of repeat {repeat}" if len(assigned) > 1 else fold
+        for repeat, (folds, has_risk) in enumerate(zip(assigned, given), start=1)
+        for fold in np.setdiff1d(folds, folds[has_risk])
+    ]
+    return f"no risks in fold {first_few(places)}" if places else ""

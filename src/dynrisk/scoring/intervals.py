@@ -10,22 +10,29 @@ from dataclasses import replace
 import numpy as np
 
 from dynrisk.cohort.follow_up import FollowUp
-from dynrisk.cohort.time import at_or_before
+from dynrisk.cohort.time import after, at_or_before
 
-_MOST_IN_DOUBT = 1 / 3  # checks/validation.py measures the error up to this share
+_MOST_IN_DOUBT = 1 / 3  # checks/validation.py measures the error near this share
 _GOLDEN = (np.sqrt(5) - 1) / 2  # its multiples, less their whole part, fill (0, 1) evenly
 
 
 def in_doubt(outcomes: FollowUp, time: float) -> np.ndarray:
     """Who had an event that may lie on either side of `time`."""
-    return (outcomes.cause > 0) & ~at_or_before(time, outcomes.clear) & ~at_or_before(outcomes.stop, time)
+    return (outcomes.cause > 0) & after(time, outcomes.clear) & after(outcomes.stop, time)
 
 
 def count_in_doubt(outcomes: FollowUp, start: float, end: float) -> tuple[int, bool]:
-    """How many events may or may not lie in (start, end], and whether that is too many of those that may."""
-    may = (outcomes.cause > 0) & ~at_or_before(outcomes.stop, start) & at_or_before(outcomes.stop, end)
+    """How many events may or may not lie in (start, end], and whether that is too many of those expected there.
+
+    An event with the share p of its interval inside counts 4 p (1 - p), as the error of spreading it evenly does. So
+    anniversaries that miss a whole year by a leap day hardly count.
+    """
     doubtful = in_doubt(outcomes, start) | in_doubt(outcomes, end)
-    return int(doubtful.sum()), bool(doubtful.sum() > _MOST_IN_DOUBT * np.sum(may | doubtful))
+    ends_inside = (outcomes.cause > 0) & after(outcomes.stop, start) & at_or_before(outcomes.stop, end)
+    clear, stop = outcomes.clear[doubtful], outcomes.stop[doubtful]
+    inside = (np.minimum(stop, end) - np.maximum(clear, start)) / (stop - clear)
+    expected = np.sum(ends_inside & ~doubtful) + inside.sum()
+    return len(inside), bool(np.sum(4 * inside * (1 - inside)) > _MOST_IN_DOUBT * expected)
 
 
 def spread_evenly(outcomes: FollowUp) -> FollowUp:

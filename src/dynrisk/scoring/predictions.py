@@ -12,6 +12,7 @@ from dynrisk.io.columns import column, folded, labels, locate, numbers, offence
 
 COLUMNS = ["id", "cause", "landmark", "horizon", "risk"]
 MOST_REPEATS = 1000
+MOST_CELLS = 1000
 
 
 class Cell(NamedTuple):
@@ -63,8 +64,14 @@ def risks_by_cell(name: str, table: pd.DataFrame, cohort: Cohort, repeats: int =
             raise InputError(f"Each repeat of {name!r} must be a whole number from 1 to {MOST_REPEATS:,}, not {found}.")
         repeat = number.astype(int) - 1 if repeats else np.unique(number, return_inverse=True)[1]
     shape = (max(repeats, repeat.max(initial=0) + 1), len(cohort))
-    result = {}
-    for rows in pd.Series(risk).groupby([cause, landmark, horizon]).indices.values():
+    result, cells = {}, pd.Series(risk).groupby([cause, landmark, horizon]).indices.values()
+    alone = sum(len(rows) == 1 for rows in cells)
+    if len(cells) > MOST_CELLS or alone > max(len(cells) / 2, 10):
+        raise InputError(
+            f"The risks of {name!r} lie in {len(cells):,} cells of cause, landmark and horizon, {alone:,} of them with "
+            f"one patient. Scores need landmarks that patients share, and at most {MOST_CELLS:,} cells."
+        )
+    for rows in cells:
         cell = Cell(int(cause[rows[0]]), float(landmark[rows[0]]), float(horizon[rows[0]]))
         places = repeat[rows] * len(cohort) + patient[rows]
         if (twice := np.flatnonzero(np.bincount(places) > 1)).size:

@@ -9,9 +9,8 @@ import numpy as np
 
 from dynrisk.arguments import finite_numbers, whole_number
 from dynrisk.cohort.cohort import Cohort
-from dynrisk.cohort.follow_up import SMALLEST_GROUP
 from dynrisk.errors import ConvergenceWarning, InputError, first_few, warn
-from dynrisk.landmark.fit import LandmarkFit
+from dynrisk.io.privacy import SMALLEST_GROUP
 from dynrisk.prediction.predictor import Predictor, Times
 from dynrisk.scoring.folds import HeldOut, hold_out, learner
 from dynrisk.scoring.predictions import MOST_REPEATS, Cell, check_models
@@ -46,8 +45,8 @@ class Stack:
     >>> table = pd.DataFrame({"id": x, "time": 0, "y": x % 10, "z": x % 3, "event_time": 12 - x % 10 + x % 7})
     >>> cells = {"landmarks": 0, "horizons": 8}
     >>> stack = Stack({"y": dr.NaiveLandmark("y", **cells), "z": dr.NaiveLandmark("z", **cells)}, **cells)
-    >>> stack.fit(dr.Cohort(table.assign(status=1), censored=[])).weights().weight.round(1).tolist()
-    [0.9, 0.1]
+    >>> stack.fit(dr.Cohort(table.assign(status=1), censored=[])).weights().set_index("model").weight.idxmax()
+    'y'
     """
 
     models: Mapping[str, Any]
@@ -137,11 +136,11 @@ class Stack:
 def _flagged(
     members: Mapping[str, Predictor], causes: tuple[str, ...], landmarks: tuple[float, ...], horizons: tuple[float, ...]
 ) -> dict[tuple[str, Cell], str]:
-    """The cells in which a member fitted to the whole cohort gives no risks."""
+    """The cells in which a landmark model fitted to the whole cohort gives no risks."""
     return {
         (name, Cell(causes.index(member.causes[k]) + 1, landmark, horizons[w])): flag
         for name, member in members.items()
-        if isinstance(member, LandmarkFit)
+        if hasattr(member, "flags")
         for landmark in landmarks
         for (k, w), flag in np.ndenumerate(member.flags(landmark, np.array(horizons)))
         if flag

@@ -52,6 +52,11 @@ class StackFit(Predictor):
         )
 
     @property
+    def start(self) -> float:  # type: ignore[override]
+        """The learning cohort's earliest entry."""
+        return max(model.start for model in self.models.values())
+
+    @property
     def follow_up(self) -> float:  # type: ignore[override]
         """The learning cohort's largest time."""
         return min(model.follow_up for model in self.models.values())
@@ -73,6 +78,16 @@ class StackFit(Predictor):
         table = pd.MultiIndex.from_product(list(keys.values()), names=list(keys)).to_frame(index=False)
         return table.assign(weight=self.shares.ravel(), note=self.notes)
 
+    def predict(self, *args: Any, **options: Any) -> pd.DataFrame:
+        """As any model's. The `note` names a member that has weight but no risk for the patient."""
+        gaps: list[tuple[Any, float, str]] = []
+        table = super().predict(*args, gaps=gaps, **options)
+        if gaps:
+            names = pd.DataFrame(gaps, columns=["id", "landmark", "model"]).groupby(["id", "landmark"])["model"]
+            notes = table.join(names.agg(" or ".join), on=["id", "landmark"])["model"].dropna()
+            table.loc[notes.index, "note"] = (table["note"][notes.index] + " No risk from " + notes + ".").str.strip()
+        return table
+
     def risks(
         self,
         histories: Histories,
@@ -80,9 +95,10 @@ class StackFit(Predictor):
         horizons: np.ndarray,
         interval: float | None = None,
         seed: int | None = 0,
+        gaps: list[tuple[Any, float, str]] | None = None,
         **options: Any,
     ) -> Estimate:
-        """See `predict`. The histories are those that `inputs` reads."""
+        """See `predict`, for whose notes `gaps` gains (id, landmark, member). `inputs` reads the histories."""
         estimates, heard = {}, []
 
         def ask(name: str, model: Predictor) -> Estimate:
@@ -95,6 +111,9 @@ class StackFit(Predictor):
         # A member's warning says whose it is: its risks may be NaN where the stack's are not.
         for message, category in heard:
             warn(message, category)
+        if gaps is not None:
+            for name, lacking in self._lacking(estimates, landmark, horizons).items():
+                gaps += [(patient, landmark, str(name)) for patient in histories.ids[lacking]]
         return self.combine(estimates, landmark, horizons, interval)
 
     def combine(
@@ -110,7 +129,7 @@ class StackFit(Predictor):
         shares, given = self._at(self.shares, landmark, horizons), ~np.isnan(values[0])
         if np.isnan(shares).any():
             warn(f"At landmark {landmark:g} the stack lacks weights, so some risks are NaN.", ConvergenceWarning)
-        for name, lacking in zip(self.models, np.any(~given & (shares > 0), axis=(1, 2)).T):
+        for name, lacking in self._lacking(estimates, landmark, horizons).items():
             if lacking.any():
                 warn(
                     f"At landmark {landmark:g}, {name!r} has no risk for {lacking.sum()} of {len(lacking)} patients. "
@@ -125,6 +144,13 @@ class StackFit(Predictor):
         variance = np.einsum("pkwa,kwab,pkwb->pkw", apart, self._at(self.covariance, landmark, horizons), apart)
         margins = np.sqrt((np.array([lower, upper]) - risk) ** 2 + ndtri((1 + interval) / 2) ** 2 * np.abs(variance))
         return Estimate(risk, np.maximum(risk - margins[0], 0), np.minimum(risk + margins[1], 1))
+
+    def _lacking(
+        self, estimates: Mapping[str, Estimate], landmark: float, horizons: np.ndarray
+    ) -> dict[str, np.ndarray]:
+        """By member, the patients for whom it has no risk although it has weight."""
+        used = np.moveaxis(self._at(self.shares, landmark, horizons) > 0, -1, 0)
+        return {name: np.isnan(estimates[name].value[:, own]).any(axis=1) for name, own in zip(self.models, used)}
 
     def _at(self, by_cell: np.ndarray, landmark: float, horizons: np.ndarray) -> np.ndarray:
         """From shape (causes, fitted landmarks, fitted horizons, ...) to (causes, horizons, ...)."""

@@ -5,12 +5,13 @@ That package has no competing risks, so both causes count as the event.
 
 from pathlib import Path
 
-import dcurves
 import pandas as pd
 
 HERE = Path(__file__).parent
 
 if __name__ == "__main__":
+    import dcurves
+
     patients, tables = pd.read_csv(HERE / "patients.csv"), []
     for times in "exact", "tied":
         at_risk = patients[patients[times] > 1].assign(event=lambda table: 1 * (table.status > 0))
