@@ -62,7 +62,7 @@ def regressions(first: Scenario) -> pd.DataFrame:
     table = pd.DataFrame(data.columns.standard, columns=data.features.names).assign(time=data.time, event=cause == 1)
     values, columns = pseudo_values(data.time, cause, 2)[:, 0], np.insert(data.columns.standard, 0, 1.0, axis=1)
     family = sm.families.Gaussian(sm.families.links.CLogLog(), check_link=False)
-    x, z = trajectory.matrices(histories)
+    x, z = trajectory.paths[0].matrices(histories)
     pairs = {
         "Cox (lifelines)": (
             lambda: fit_cox(data.time, cause == 1, data.columns.standard),

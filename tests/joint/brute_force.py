@@ -32,7 +32,12 @@ class Plain:
                 (r.part, r.cause if isinstance(r.cause, str) else "", r.term): r.estimate
                 for r in fitted.summary().itertuples()
             }
-        self.values, self.causes, self.knots, self.factor = dict(values), fitted.causes, fitted.structure.knots, factor
+        self.values, self.causes, self.factor = dict(values), fitted.causes, factor
+        self.knots, self.bend, self.end = (
+            fitted.structure.baseline.knots,
+            fitted.structure.baseline.bend,
+            fitted.follow_up,
+        )
         self.sigma = self.values["variance", "", "sigma"]
         self.q = q = sum(("variance", "", f"D[{i}, {i}]") in self.values for i in range(1, 5))
         entry = [[f"D[{max(i, j)}, {min(i, j)}]" for j in range(1, q + 1)] for i in range(1, q + 1)]
@@ -50,9 +55,10 @@ class Plain:
     def hazards(self, b, x, t):
         """Shape (causes, effects, times)."""
         result = np.zeros((len(self.causes), len(b), len(t)))
+        scaled = t if self.bend is None else np.log1p(t / self.bend)
         for out, cause in zip(result, self.causes):
             own = {key[::2]: value for key, value in self.values.items() if key[1] == cause}
-            out += BSpline(self.knots, [v for (part, _), v in own.items() if part == "baseline"], 3)(t)
+            out += BSpline(self.knots, [v for (part, _), v in own.items() if part == "baseline"], 3)(scaled)
             out += own.get(("hazard", "x"), 0) * x + own.get(("hazard", "I(x ** 2)"), 0) * x**2
             for term in "value", "slope", "area":
                 if ("association", term) in own:
@@ -130,7 +136,7 @@ class Plain:
         b, log_mass = self.effects(history, landmark)
         kept = log_mass > log_mass.max() - 16
         b, mass = b[kept], softmax(log_mass[kept])
-        edges = np.union1d(np.linspace(landmark, self.knots[-4], 100), visits)
+        edges = np.union1d(np.linspace(landmark, self.end, 100), visits)
         outcome = np.hstack(list(self.cells(b, history[2], edges)))
         outcome = np.column_stack([outcome, np.maximum(1 - outcome.sum(axis=1), 1e-300)]) * mass[:, None]
         start = np.append(np.tile(edges[:-1], len(self.causes)), edges[-1])

@@ -12,9 +12,10 @@ from scipy.special import logsumexp
 from scipy.stats import multivariate_t
 
 import dynrisk as dr
-from dynrisk.joint import forecast
-from dynrisk.joint.baseline import p_spline_knots
+from dynrisk.cohort.follow_up import FollowUp
+from dynrisk.joint.likelihood import log_likelihoods
 from dynrisk.joint.log_posterior import posterior_mode
+from dynrisk.joint.search import Problem
 from dynrisk.study.thesis.nested import nested_gain
 
 TWO = ("death", "relapse")
@@ -41,7 +42,7 @@ def likelihood_error(name, n):
     cohort = examples.cohort_from(known, n, seed=1)
     histories = known.inputs.read(cohort).until(np.where(np.arange(n), np.inf, -1))
     structure = replace(known.structure, time_nodes=36)
-    ours = forecast.log_likelihoods(structure, histories, cohort.event_time, cohort.cause, known.theta, known.theta)
+    ours = log_likelihoods(structure, histories, cohort.outcomes, known.theta, known.theta)
     rows = zip(examples.one_by_one(histories), cohort.event_time, cohort.cause)
     return np.abs(ours[:, 0] - [plain.log_likelihood(*row) for row in rows]).max()
 
@@ -77,7 +78,7 @@ def coverage(known, n, seeds, bayesian=False):
 
 def log_posterior(model, cohort, priors=None):
     """The density that the sampler sees, and its mode."""
-    return posterior_mode(*model._learn(cohort, p_spline_knots), cohort, priors or dr.Priors())
+    return posterior_mode(Problem.of(model, cohort), priors or dr.Priors())
 
 
 def importance_sample(model, cohort, n):
@@ -108,7 +109,9 @@ def refitted_cvdcl(posterior, cohort, patient, time):
     refit = posterior.model.sample(cut_short(cohort, patient, time), patient, priors=posterior.priors, progress=False)
     history = refit.inputs.read(cohort).take(np.array([patient])).until(time)
     outcome, survived = (
-        forecast.log_likelihoods(refit.structure, history, *follow_up, refit.theta, refit.thetas(4000))[0]
+        log_likelihoods(
+            refit.structure, history, FollowUp.exact(*map(np.atleast_1d, follow_up)), refit.theta, refit.thetas(4000)
+        )[0]
         for follow_up in ((end, cause), (time, 0))
     )
     return log_mean_and_error(outcome - survived)[0]

@@ -15,7 +15,9 @@ def test_the_reported_log_likelihood_is_that_of_the_reported_estimates(small_coh
     plain, rows = Plain(fit), zip(examples.one_by_one(fit.inputs.read(cohort)), cohort.event_time, cohort.cause)
     # The fit allows each patient 5e-5 from the time nodes and 1e-5 from each axis.
     assert fit.loglik == pytest.approx(sum(plain.log_likelihood(*row) for row in rows), abs=7e-5 * len(cohort))
-    assert fit.aic == pytest.approx(2 * len(fit.summary()) - 2 * fit.loglik)
+    assert fit.aic == pytest.approx(2 * fit.n_parameters - 2 * fit.loglik)
+    # Of the baseline's 18 coefficients, a line is free and the rest are penalised.
+    assert len(fit.summary()) - 16 < fit.n_parameters < len(fit.summary())
 
 
 @pytest.mark.parametrize("name", experiments.CASES)

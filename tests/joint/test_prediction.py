@@ -26,7 +26,7 @@ def assert_limits(row, draws, slack):
 
 def normal_draws(fit, n):
     thetas = np.random.default_rng(1).multivariate_normal(fit.theta, fit.root @ fit.root.T, n)
-    labels = [(part, cause or "", term) for part, cause, term in fit.structure.labels]
+    labels = [(part, cause or "", term) for part, cause, term, _ in fit.structure.labels]
     return [Plain(fit, zip(labels, values)) for values in reported(fit.structure.trajectory, thetas)]
 
 

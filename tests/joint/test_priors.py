@@ -7,8 +7,8 @@ from scipy import stats
 from scipy.integrate import quad
 
 import dynrisk as dr
-from dynrisk.joint.search import floored_covariance
 from dynrisk.kernels.prior import add_log_prior
+from dynrisk.markers.start import floored_covariance
 from dynrisk.markers.summary import reported
 
 
@@ -26,8 +26,8 @@ class Setting:
         self.structure = self.target.structure
         self.histories = self.structure.inputs.read(self.cohort)
         self.x = mode.point + mode.root @ np.random.default_rng(1).normal(size=len(mode.point))
-        p = self.target.prior.p
-        self.variances = np.arange(p, self.structure.trajectory.n_parameters)
+        blocks = self.structure.trajectory.blocks
+        self.variances = np.arange(blocks.shapes.start, blocks.root.stop)
 
     def prior(self, x):
         value, gradient = np.zeros(1), np.zeros((1, len(x)))
@@ -35,18 +35,19 @@ class Setting:
         return value[0], gradient[0]
 
     def sigma_and_d(self, x):
-        _, sigma, root = self.structure.trajectory.split(self.target.thetas(x)[0])
-        return sigma, root @ root.T
+        _, (log_sigma,), root = self.structure.trajectory.split(self.target.thetas(x)[0])
+        return np.exp(log_sigma), root @ root.T
 
     def log_jacobian(self, function):
         return np.linalg.slogdet(derivative(function, self.x)[:, self.variances])[1]
 
     def log_bends(self):
         """Second differences, normal given a Gamma(5, rate 0.5) precision; and the matrix that takes them."""
-        size, total, rows = len(self.x), 0.0, []
-        for cause in self.structure.causes:
-            rows.append(np.diff(np.eye(size)[self.structure.slots("baseline", cause)], 2, axis=0))
-            bends = rows[-1] @ self.x
+        total, rows = 0.0, np.split(self.target.prior.bends, len(self.structure.causes))
+        for cause, of_cause in zip(self.structure.causes, rows):
+            splines = self.structure.slots("baseline", cause)
+            np.testing.assert_array_equal(of_cause[:, splines], np.diff(np.eye(len(splines)), 2, axis=0))
+            bends = of_cause @ self.x
             mixed = quad(
                 lambda t, b=bends: stats.norm.pdf(b, 0, t**-0.5).prod() * stats.gamma.pdf(t, 5, scale=2),
                 0,
@@ -72,15 +73,15 @@ def test_the_thesis_priors_are_normal_inverse_gamma_and_inverse_wishart(q):
     expected = (
         s.log_normal_part()
         + stats.invgamma.logpdf(sigma**2, 6.1, scale=0.78)
-        + stats.invwishart.logpdf(covariance, 3, floored_covariance(mixed, s.histories))
+        + stats.invwishart.logpdf(covariance, 3, floored_covariance(mixed.trajectory, mixed.theta, s.histories))
         + s.log_jacobian(lambda x: reported(s.structure.trajectory, s.target.thetas(x)[0])[s.variances])
         + np.log(2 * sigma)
     )
     assert s.prior(s.x)[0] == pytest.approx(expected, abs=1e-6)  # the numerical Jacobian
     terms = s.target.prior
     columns = terms.normal.any(axis=0)
-    parts = np.array([part for part, _, _ in s.structure.labels])[columns]
-    inverse = np.linalg.inv(np.vstack([terms.normal, *terms.bends])[:, columns])[parts != "baseline"]
+    parts = np.array([label.part for label in s.structure.labels])[columns]
+    inverse = np.linalg.inv(np.vstack([terms.normal, terms.bends])[:, columns])[parts != "baseline"]
     np.testing.assert_allclose(inverse @ inverse.T, 100 * np.eye(len(inverse)), atol=1e-8)  # independent N(0, 100)
     np.testing.assert_allclose(inverse[:, : len(terms.normal)] @ terms.normal_mean, 0, atol=1e-8)
 
@@ -112,8 +113,9 @@ def test_gradients_are_the_derivatives(q, priors):
     np.testing.assert_allclose(
         s.prior(s.x)[1], derivative(lambda x: s.prior(x)[0], s.x), rtol=1e-5, atol=1e-5
     )  # differencing
-    s.target.batch.use_nodes(np.tile([16, 6, 4, 3][:q], (len(s.cohort), 1)))
-    s.target.batch.mode_tolerance = 1e-14
+    batch = s.target.likelihood.batch
+    batch.use_nodes(np.tile([16, 6, 4, 3][: batch.d], (len(s.cohort), 1)))
+    batch.mode_tolerance = 1e-14
     numerical = derivative(lambda x: s.target(x)[0][0], s.x)
     np.testing.assert_allclose(s.target(s.x)[1][0], numerical, rtol=1e-4, atol=1e-3)  # the quadrature, over 80 patients
 

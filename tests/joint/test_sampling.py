@@ -8,6 +8,7 @@ from joint import examples, experiments
 from scipy.special import softmax
 
 import dynrisk as dr
+from dynrisk.joint.likelihood import Likelihood
 from dynrisk.joint.sampling import _rounds
 from dynrisk.markers.summary import reported
 from dynrisk.runtime import progress_bar
@@ -47,9 +48,9 @@ def test_the_quadrature_holds_wherever_a_poorly_known_association_takes_the_chai
     with progress_bar("", False) as bar:
         sampled, run, _ = next(_rounds(at_mode, mode, np.random.default_rng(1).spawn(2), 200, 1, bar))
     points = run.pooled[::8]
-    dense = sampled.structure.likelihood(sampled.structure.inputs.read(cohort), cohort.event_time, cohort.cause)
-    dense.use_nodes(np.tile([32, 8, 6], (len(cohort), 1)))
-    exact = replace(sampled, batch=dense).values(points, 1)
+    dense = Likelihood(sampled.structure, sampled.structure.inputs.read(cohort), cohort.outcomes)
+    dense.batch.use_nodes(np.tile([32, 8, 6], (len(cohort), 1)))
+    exact = replace(sampled, likelihood=dense).values(points, 1)
     # No posterior mean can be off by more than this many of its SDs. The rule chosen at the mode does not pass.
     assert np.std(run.values.ravel()[::8] - exact) < 0.05 < np.std(at_mode.values(points, 1) - exact)
 

@@ -4,14 +4,15 @@ import numpy as np
 import pytest
 from joint import examples, experiments
 
+from dynrisk.joint.likelihood import Likelihood
 from dynrisk.kernels.lanes import WIDTH
 
 
 def batch_of(known, n, nodes):
     cohort = examples.cohort_from(known, n, seed=2)
     histories = known.inputs.read(cohort).until(np.where(np.arange(n), np.inf, -1))
-    batch = known.structure.likelihood(histories, cohort.event_time, cohort.cause)
-    batch.use_nodes(np.tile(nodes[: len(known.structure.index.random)], (n, 1)))
+    batch = Likelihood(known.structure, histories, cohort.outcomes).batch
+    batch.use_nodes(np.tile(nodes[: batch.d], (n, 1)))
     return batch
 
 

@@ -43,23 +43,23 @@ def test_the_log_likelihood_is_the_normal_density(q):
     known = examples.truth(q)
     cohort = examples.cohort_from(known, 60, seed=q)
     fit = dr.MixedModel(known.model.marker, known.model.random).fit(cohort, reml=False)
-    beta, sigma, root = fit.trajectory.split(fit.theta)
+    beta, (log_sigma,), root = fit.trajectory.split(fit.theta)
     total = 0.0
     for time, y, x in examples.one_by_one(known.inputs.read(cohort)):
         powers = np.vander(time, max(q, 2), increasing=True)
-        covariance = powers[:, :q] @ root @ root.T @ powers[:, :q].T + sigma**2 * np.eye(len(y))
+        covariance = powers[:, :q] @ root @ root.T @ powers[:, :q].T + np.exp(2 * log_sigma) * np.eye(len(y))
         total += multivariate_normal(powers @ beta[:-1] + beta[-1] * x, covariance).logpdf(y)
     assert fit.loglik == pytest.approx(total, abs=1e-8)  # rounding
 
 
 def test_slopes_and_areas_of_splines_and_powers_are_right(small_cohort):
-    trajectory = dr.MixedModel("y ~ ns(time, df=3) + I((1 + time) ** -1.2)").fit(small_cohort).trajectory
+    trajectory = dr.MixedModel("y ~ ns(time, df=3) + I((1 + time) ** -1.2)").fit(small_cohort).trajectory.paths[0]
     for time in 0.0, 0.013, 2.2, 6.0:
         for k in range(len(trajectory.functions)):
-            area = quad(lambda t, k=k: trajectory.basis(t)[k], 0, time)[0]
-            rise = quad(lambda t, k=k: trajectory.basis(t, "slope")[k], 0, time)[0]
-            assert trajectory.basis(time, "area")[k] == pytest.approx(area, abs=1e-6)  # quad's error across knots
-            assert trajectory.basis(time)[k] - trajectory.basis(0.0)[k] == pytest.approx(rise, abs=1e-6)
+            area = quad(lambda t, k=k: trajectory.of_time(t)[k], 0, time)[0]
+            rise = quad(lambda t, k=k: trajectory.of_time(t, "slope")[k], 0, time)[0]
+            assert trajectory.of_time(time, "area")[k] == pytest.approx(area, abs=1e-6)  # quad's error across knots
+            assert trajectory.of_time(time)[k] - trajectory.of_time(0.0)[k] == pytest.approx(rise, abs=1e-6)
 
 
 def test_data_that_cannot_identify_it_are_refused(small_cohort):

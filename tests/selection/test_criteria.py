@@ -9,6 +9,7 @@ from scipy.special import logsumexp
 
 import dynrisk as dr
 from dynrisk.joint.diagnostics import inference_data
+from dynrisk.joint.likelihood import Likelihood
 from dynrisk.selection.criteria import _criteria
 
 
@@ -33,9 +34,7 @@ def test_cvdcl_agrees_with_real_refits(small_posteriors, small_cohort, table):
 
 def test_dic_waic_and_lpml_follow_their_definitions(small_posteriors, small_cohort, table):
     posterior = small_posteriors["value"]
-    batch = posterior.structure.likelihood(
-        posterior.inputs.read(small_cohort), small_cohort.event_time, small_cohort.cause
-    )
+    batch = Likelihood(posterior.structure, posterior.inputs.read(small_cohort), small_cohort.outcomes).batch
     batch.use_nodes(np.tile([8, 4], (len(small_cohort), 1)))
     each, at_mean = batch.log_likelihoods(posterior.thetas(4000)), batch.log_likelihoods(posterior.theta).sum()
     found = table.query("model == 'value'").set_index("criterion").value

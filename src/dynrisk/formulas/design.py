@@ -56,11 +56,24 @@ class Design:
     @classmethod
     def for_hazard(cls, formula: str, data: Mapping[str, Any], time: str, ids: np.ndarray) -> "Design":
         """Baseline covariates, with no intercept: the baseline hazard takes its place."""
-        terms = [(), *(term for term in right_side(formula) if term)]
+        terms = right_side(formula)
         if any(time in variables(factor) for term in terms for factor in term):
             raise InputError(f"The hazard formula {formula!r} may hold baseline covariates only, not {time!r}.")
-        full = cls.learn(terms, data, time, ids)
+        return cls.without_intercept(terms, data, time, ids)
+
+    @classmethod
+    def without_intercept(cls, terms: Sequence[Term], data: Mapping[str, Any], time: str, ids: np.ndarray) -> "Design":
+        """Coded as if there were an intercept, whose place a baseline hazard takes."""
+        full = cls.learn([(), *(term for term in terms if term)], data, time, ids)
         return cls(full.names[1:], full.of_time[1:], full.of_covariates[1:], full.memory)
+
+    def parts(self, varying: Sequence[str]) -> tuple[list[Product], list[Product]]:
+        """Each column's function of the covariates, split into what is constant and what reads a `varying` one."""
+        changes = {f for product in self.of_covariates for f, _ in product if set(variables(f)) & set(varying)}
+        return (
+            [tuple(part for part in product if part[0] not in changes) for product in self.of_covariates],
+            [tuple(part for part in product if part[0] in changes) for product in self.of_covariates],
+        )
 
     def covariate_columns(self, data: Mapping[str, Any], ids: np.ndarray) -> np.ndarray:
         """Each column's function of the covariates: shape (patients, columns)."""

@@ -113,8 +113,10 @@ def variables(expression: str) -> list[str]:
 
 
 def declared_categories(expression: str) -> set[str]:
-    """The columns that an expression wraps in `C()`."""
-    calls = [node for node in _parse(expression)[1] if isinstance(node, ast.Call) and _function_name(node) == "C"]
+    """The columns that an expression wraps in `C()` or `strata()`."""
+    calls = [
+        node for node in _parse(expression)[1] if isinstance(node, ast.Call) and _function_name(node) in ("C", "strata")
+    ]
     return {argument.id for call in calls for argument in call.args[:1] if isinstance(argument, ast.Name)}
 
 

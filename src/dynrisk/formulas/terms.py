@@ -38,6 +38,18 @@ def both_sides(formula: str) -> tuple[str, tuple[Term, ...]]:
     return left[0][0], right
 
 
+def hazard_terms(formula: str) -> tuple[tuple[Term, ...], Term]:
+    """The covariates' terms of a formula such as `~ age + strata(centre)`, and its strata's factors."""
+
+    def one_each(call: re.Match[str]) -> str:
+        return ":".join(f"strata({name})" for name in re.findall(r"`[^`]*`|\w+", call[1]))
+
+    several = r"\bstrata\(((?:\s*(?:`[^`]*`|\w+)\s*,)+\s*(?:`[^`]*`|\w+)\s*)\)"
+    terms = [term for term in right_side(re.sub(several, one_each, _text(formula))) if term]
+    strata = [term for term in terms if all(factor.startswith("strata(") for factor in term)]
+    return tuple(t for t in terms if t not in strata), tuple(dict.fromkeys(f for term in strata for f in term))
+
+
 def random_terms(formula: str, id: str | None = None) -> tuple[Term, ...]:
     """The terms of `~ time`, `~ time | id` or `~ (time | id)`. Given the patients' `id` column, no other may group."""
     text, quoted = with_aliases(_text(formula))

@@ -118,6 +118,7 @@ LEARNING: dict[str, Callable[..., Any]] = {
     "center": center,
     "scale": scale,
     "C": categorical,
+    "strata": categorical,
 }
 PLAIN: dict[str, Callable[..., Any]] = {
     "I": lambda x: x,

@@ -1,52 +1,85 @@
-"""Knots for the log baseline hazard."""
+"""The log baseline hazard: cubic B-splines on a scale of time, on which the time nodes are laid too."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from dynrisk.cohort.cohort import Cohort
+from dynrisk.cohort.follow_up import FollowUp
 from dynrisk.errors import InputError
-from dynrisk.numerics.splines import clamped
+from dynrisk.numerics.rules import legendre
+from dynrisk.numerics.splines import b_splines, clamped
 
-P_SPLINE_SEGMENTS = 9
-_EVENTS_PER_KNOT = 50
-_MOST_KNOTS = 5
-_EVENTS_AT_EACH_END = 5
+SEGMENTS = 15
 
 
-def given_knots(interior: Sequence[float], follow_up: float) -> np.ndarray:
-    """The full knot vector, clamped at 0 and at the end of follow-up."""
-    knots = np.array([0.0, *sorted(interior), follow_up])
-    if not (np.diff(knots) > 0).all():
-        raise InputError(
-            f"baseline_knots {list(interior)} must be distinct and between 0 and the end of follow-up, {follow_up:.6g}."
-        )
-    return clamped(knots)
+@dataclass(frozen=True)
+class Baseline:
+    """It runs from `start` to `end`. `knots` is the full knot vector on its scale.
 
-
-def regression_knots(cohort: Cohort) -> np.ndarray:
-    """For maximum likelihood: at quantiles of the event times, one for every 50 events of the rarest cause."""
-    times = [cohort.event_time[cohort.cause == k + 1] for k in range(len(cohort.causes))]
-    for count in range(min(min(map(len, times)) // _EVENTS_PER_KNOT, _MOST_KNOTS), 0, -1):
-        knots = np.unique(np.quantile(np.concatenate(times), np.linspace(0, 1, count + 2)[1:-1]))
-        # With no events beyond the outer knots, the outer coefficients would run to minus infinity.
-        if all(min((t < knots[0]).sum(), (t > knots[-1]).sum()) >= _EVENTS_AT_EACH_END for t in times):
-            return given_knots(knots.tolist(), cohort.follow_up)
-    return given_knots([], cohort.follow_up)
-
-
-def p_spline_knots(cohort: Cohort) -> np.ndarray:
-    """For the posterior: equally spaced, and continued past both ends."""
-    return np.arange(-3, P_SPLINE_SEGMENTS + 4) / P_SPLINE_SEGMENTS * cohort.follow_up
-
-
-def level_trend_and_bends(knots: np.ndarray) -> np.ndarray:
-    """The square matrix from coefficients to their line's value at mid follow-up, its rise, and second differences.
-
-    Differences are divided by the spacing of the knot averages, so a straight line has none with any knots.
-    With equal spacing they are the usual second differences.
+    That scale is time itself, or given a `bend` c it is log(1 + (t - start) / c): even in time at first, and
+    logarithmic later. Equal segments on it follow deaths in the first days, and no far censoring time can stretch them.
     """
-    averages = (knots[1:-3] + knots[2:-2] + knots[3:-1]) / 3
-    line = np.linalg.pinv(np.column_stack([np.ones_like(averages), averages / knots[-4] - 0.5]))
-    slopes = np.diff(np.eye(len(averages)), axis=0) / np.diff(averages)[:, None]
-    return np.vstack([line, np.diff(slopes, axis=0) * np.diff(averages).mean()])
+
+    knots: np.ndarray
+    start: float
+    end: float
+    bend: float | None = None
+
+    @classmethod
+    def given(cls, interior: Sequence[float], start: float, end: float) -> "Baseline":
+        """With a user's knots, clamped at both ends."""
+        knots = np.array([start, *sorted(interior), end])
+        if not (np.diff(knots) > 0).all():
+            raise InputError(
+                f"baseline_knots {list(interior)} must be distinct and between {start:.6g} and the end of follow-up, "
+                f"{end:.6g}."
+            )
+        return cls(clamped(knots), start, end)
+
+    @classmethod
+    def penalised(cls, outcomes: FollowUp) -> "Baseline":
+        """With equal segments, and c at the 5th percentile of the event times."""
+        start, end = outcomes.start, outcomes.end
+        early = np.quantile(((outcomes.clear + outcomes.stop) / 2)[outcomes.cause > 0], 0.05) - start
+        # To within a fifth, so that a saved model holds no patient's time, and as a share, so that units do not matter.
+        bend = (end - start) * 2 ** (np.round(2 * np.log2(early / (end - start))) / 2)
+        return cls(np.arange(-3, SEGMENTS + 4) / SEGMENTS * np.log1p((end - start) / bend), start, end, float(bend))
+
+    @property
+    def size(self) -> int:
+        """The number of coefficients."""
+        return len(self.knots) - 4
+
+    def scaled(self, times: np.ndarray) -> np.ndarray:
+        """Times on its scale."""
+        return times if self.bend is None else np.log1p(np.maximum(times - self.start, 0) / self.bend)
+
+    def unscaled(self, places: np.ndarray) -> np.ndarray:
+        """The inverse of `scaled`."""
+        return places if self.bend is None else self.start + self.bend * np.expm1(places)
+
+    @property
+    def breaks(self) -> np.ndarray:
+        """The times of the knots from start to end."""
+        return self.unscaled(self.knots[3:-3])
+
+    def splines(self, times: np.ndarray) -> np.ndarray:
+        """Every B-spline, in a new last axis."""
+        return b_splines(self.scaled(times), self.knots)
+
+    def nodes(self, start: np.ndarray, stop: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """Gauss-Legendre times and weights for each stretch, in a new last axis."""
+        places, weights, _ = legendre(count)
+        first = self.scaled(start)[..., None]
+        width = np.maximum(self.scaled(stop)[..., None] - first, 0)
+        times = self.unscaled(first + width * places)
+        return times, width * weights * (1.0 if self.bend is None else times - self.start + self.bend)
+
+    def level_rise_and_bends(self) -> np.ndarray:
+        """The square matrix from coefficients to their mean, their line's rise, and their second differences.
+
+        Differences ignore the knots' spacing, so knots that a user put close together let the hazard turn fast.
+        """
+        line = np.column_stack([np.ones(self.size), np.linspace(-0.5, 0.5, self.size)])
+        return np.vstack([np.linalg.pinv(line), np.diff(np.eye(self.size), 2, axis=0)])

@@ -7,20 +7,19 @@ import numpy as np
 import pandas as pd
 
 from dynrisk.cohort.cohort import Cohort
-from dynrisk.cohort.histories import Histories
-from dynrisk.joint.model import JointModel
+from dynrisk.joint.likelihood import Likelihood
 from dynrisk.joint.prediction import JointPredictor
-from dynrisk.joint.search import approach, floored_covariance, starting_point
+from dynrisk.joint.search import Problem
+from dynrisk.joint.smoothing import Penalty
+from dynrisk.joint.specification import Specification
 from dynrisk.joint.structure import Structure
-from dynrisk.kernels.batch import Batch
-from dynrisk.markers.mixed import fit_mixed
-from dynrisk.markers.summary import wald_summary
+from dynrisk.markers.quadrature import FIT_ERROR, shortfall
+from dynrisk.markers.start import rough_information
+from dynrisk.markers.summary import reported_root, wald_summary
 from dynrisk.numerics.optimise import climb, inverse_root, maximise
 from dynrisk.numerics.rules import quasi_normals
-from dynrisk.numerics.splines import b_splines
 from dynrisk.runtime import progress_bar
 
-_QUADRATURE_ERROR = 1e-5  # in each patient's log-likelihood, along each axis
 _ATTEMPTS = 3
 _FAR = 0.005  # a rise in the log-likelihood, for each patient, since the quadrature was chosen
 _RUNAWAY = 50.0  # a standard error this large, on the log hazard across a covariate's range, means no finite maximum
@@ -28,85 +27,101 @@ _RUNAWAY = 50.0  # a standard error this large, on the log hazard across a covar
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit(JointPredictor):
-    """A maximum-likelihood fit. `root` root' is the covariance of theta; `fingerprint` identifies the data."""
+    """A maximum-likelihood fit. `root` root' is the covariance of theta; `fingerprint` identifies the data.
 
-    model: JointModel
+    `loglik` leaves out the baseline's penalty, and `n_parameters` counts a penalised baseline by its effective number.
+    """
+
+    model: Specification
     structure: Structure
     theta: np.ndarray
     root: np.ndarray
     loglik: float
+    n_parameters: float
     problem: str
     fingerprint: str
 
     @property
     def aic(self) -> float:
         """Akaike's criterion; lower is better."""
-        return 2 * (len(self.theta) - self.loglik)
+        return 2 * (self.n_parameters - self.loglik)
 
     def summary(self, interval: float = 0.95) -> pd.DataFrame:
-        """part, cause, term, estimate, se, lower, upper, p."""
+        """part, marker, cause, term, estimate, se, lower, upper, p."""
         self.warn_unless_converged()
         return wald_summary(self.structure.trajectory, self.structure.labels, self.theta, self.root, interval)
+
+    def vcov(self) -> pd.DataFrame:
+        """The covariance of the estimates in `summary()`, with rows and columns by part, cause and term."""
+        self.warn_unless_converged()
+        root = reported_root(self.structure.trajectory, self.theta, self.root)
+        return pd.DataFrame(root @ root.T, self.parameter_index(), self.parameter_index())
 
     def uncertain_thetas(self, n: int, seed: int | None) -> np.ndarray:
         """Draws from the estimate's normal distribution."""
         return self.theta + quasi_normals(n, len(self.theta), seed) @ self.root.T
 
 
-def _outer_product_root(scores: np.ndarray, covariance: np.ndarray, p: int) -> np.ndarray:
-    """A rough root of theta's covariance. L gets one patient's worth more, as its scores vanish where D is singular."""
-    information = scores.T @ scores
-    extra, rows = 1e-4 * np.diag(information), np.tril_indices(len(covariance))[0]
-    extra[p + 1 : p + 1 + len(rows)] += 1 / np.diag(covariance)[rows]
-    return inverse_root(information + np.diag(extra))[0]
-
-
-def fit_joint(model: JointModel, structure: Structure, histories: Histories, cohort: Cohort, progress: bool) -> Fit:
+def fit_joint(model: Specification, cohort: Cohort, progress: bool) -> Fit:
     """See `JointModel.fit`."""
-    mixed = fit_mixed(structure.trajectory, histories, reml=False)
-    covariance = floored_covariance(mixed, histories)
-    theta = starting_point(structure, mixed, covariance, cohort)
+    problem = Problem.of(model, cohort)
+    structure, theta, penalty = problem.structure, problem.start.copy(), Penalty(problem)
     with progress_bar("Fitting", progress, unit=" likelihoods") as bar:
 
-        def objective(batch: Batch, thetas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        def counted(likelihood: Likelihood, thetas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             bar.update(len(thetas))
-            return batch.totals(thetas)
+            return likelihood.totals(thetas)
 
-        def rough_root(batch: Batch) -> np.ndarray:
-            return _outer_product_root(batch.scores(theta), covariance, len(structure.index.fixed))
+        def information(likelihood: Likelihood) -> np.ndarray:
+            return rough_information(structure.trajectory, likelihood.scores(theta), problem.covariance)
 
-        def improve(batch: Batch) -> np.ndarray:
-            theta[:] = climb(partial(objective, batch), theta, rough_root(batch), goal=1.0)
+        def improve(likelihood: Likelihood) -> np.ndarray:
+            objective = partial(counted, likelihood)
+            root = inverse_root(information(likelihood) + penalty.matrix)[0]
+            theta[:] = climb(penalty.on(objective), theta, root, goal=0.5)
+            if penalty.precisions.size:
+                theta[:] = penalty.choose(objective, theta, information(likelihood))
             return theta
 
         # In a small cohort the maximum can lie far from where the quadrature was chosen, so it is chosen again there.
         for attempt in range(_ATTEMPTS):
-            move = (lambda _: theta) if attempt else improve
-            # With fewer than 3 nodes the score strays from the log-likelihood's derivative.
-            structure, batch = approach(structure, histories, cohort, move, _QUADRATURE_ERROR / 10**attempt, least=3)
-            before = batch.totals(theta)[0][0]
-            best = maximise(partial(objective, batch), theta, rough_root(batch))
-            runaway = _runaway(structure, histories, cohort, best.root)
-            settled = best.value - before < _FAR * len(cohort) and not best.problem
+            structure, likelihood, fault = problem.approach(structure, improve, FIT_ERROR, strictness=4**attempt)
+            objective = penalty.on(partial(counted, likelihood))
+            before = objective(theta[None])[0][0]
+            best = maximise(objective, theta, inverse_root(information(likelihood) + penalty.matrix)[0])
+            rise, best = best.value - before, penalty.settle(partial(counted, likelihood), best)
+            runaway = _runaway(problem, best.root)
+            settled = rise < _FAR * len(cohort) and not best.problem
             if settled or runaway or not np.isfinite(best.value):
                 break
             theta[:] = best.point
-    problem = runaway or best.problem
-    fit = Fit(model, structure, best.point, best.root, best.value, problem, histories.fingerprint(cohort))
+    loglik = float(likelihood.log_likelihoods(best.point).sum())
+    fault = runaway or best.problem or fault or shortfall(likelihood.batch)
+    size = penalty.effective_parameters(best.root)
+    fit = Fit(model, structure, best.point, best.root, loglik, size, fault, problem.fingerprint)
     fit.warn_unless_converged()
     return fit
 
 
-def _runaway(structure: Structure, histories: Histories, cohort: Cohort, root: np.ndarray) -> str:
+def _runaway(problem: Problem, root: np.ndarray) -> str:
     """Why a coefficient has no finite maximum, if one has none. The score vanishes there too."""
-    errors = structure.coefficients(np.linalg.norm(root, axis=1))[0] * np.ptp(structure.covariates(histories), axis=0)
-    for k, cause in enumerate(structure.causes):
-        if not b_splines(cohort.event_time[cohort.cause == k + 1], structure.knots).any(axis=0).all():
-            return f"a stretch between the baseline knots has no event of {cause}. Use fewer knots, or sample()"
-        if (errors[k] > _RUNAWAY).any():
-            term = structure.covariate_names[errors[k].argmax()]
-            return (
-                f"the coefficient of {term!r} for {cause} runs to infinity, as when a group has no events. "
-                "Merge groups, drop the term, or use sample()"
-            )
+    structure, histories, outcomes = problem.structure, problem.histories, problem.outcomes
+    stratum = structure.stratum(histories, np.arange(len(histories)), outcomes.stop)
+    for k, (cause, hazard) in enumerate(zip(structure.causes, structure.hazards)):
+        names = np.array(structure.strata.names(hazard.strata))
+        for name in dict.fromkeys(names):
+            events = outcomes.stop[(outcomes.cause == k + 1) & (names[stratum] == name)]
+            if not len(events):
+                return f"the stratum {name} has no event of {cause}. Merge strata, or use sample()"
+            if structure.baseline.bend is None and not structure.baseline.splines(events).any(axis=0).all():
+                return f"a stretch between the baseline knots has no event of {cause}. Use fewer knots, or sample()"
+    no_path = np.zeros((len(histories), structure.trajectory.n_functions))
+    ranges = np.ptp(structure.links.columns(histories, no_path, outcomes.stop[:, None])[:, 0], axis=0)
+    errors = np.linalg.norm(root[structure.column_slots], axis=1) * ranges
+    if (errors > _RUNAWAY).any():
+        label = structure.labels[structure.column_slots[errors.argmax()]]
+        return (
+            f"the coefficient of {label.term!r} for {label.cause} runs to infinity, as when a group has no events. "
+            "Merge groups, drop the term, or use sample()"
+        )
     return ""

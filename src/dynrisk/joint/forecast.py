@@ -5,98 +5,98 @@ from typing import NamedTuple
 import numpy as np
 
 from dynrisk.cohort.histories import Histories
+from dynrisk.errors import ConvergenceWarning, first_few, warn
+from dynrisk.joint.likelihood import event_free, log_likelihoods
 from dynrisk.joint.structure import Structure
-from dynrisk.kernels.batch import Batch
+from dynrisk.joint.time_nodes import forecast_batch
 from dynrisk.numerics.rules import quasi_normals
 
 RISK_ERROR = 5e-5
-"""Nodes are added along an axis while they change a patient's risk by more than this."""
-LIKELIHOOD_ERROR = 1e-4
-"""The same for a patient's log-likelihood, where Monte Carlo error is far larger."""
+"""Nodes are added, along an axis or over time, while they change a patient's risk by more than this."""
 
-_EXTREME_ERROR = 1e-3  # and that at the rare draws far from the centre
-_PANELS = 8  # no panel is longer than this share of follow-up
+_WITH_VALUES, _SCATTERED = 1e-4, 5e-4  # the same where measured values are terms: on a grid, and scattered
+_DOUBTFUL = 2e-3  # what the largest rule may leave without a warning
+_PANELS = 8  # at first no panel is longer than this share of follow-up, nor than two segments of the baseline
 _PANEL_NODES = 4
+_MOST_HALVINGS = 4
 _PROBES = 4
 
 
-def panel_edges(structure: Structure, landmark: float, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Edges from the landmark through the rising `ends`, and the panel that closes at each end."""
-    knots = structure.knots[1:]
-    close = knots[np.diff(structure.knots) < structure.follow_up / (2 * _PANELS)]  # the baseline can move fast there
-    stops = np.union1d([landmark, *ends], close[(close > landmark) & (close < ends[-1])])
-    pieces = np.ceil(np.diff(stops) / structure.follow_up * _PANELS - 1e-9).clip(1).astype(int)
-    edges = np.interp(np.arange(pieces.sum() + 1), [0, *pieces.cumsum()], stops)
-    if ends[0] == landmark:  # a horizon of 0 gets an empty panel
-        edges = np.concatenate([[landmark], edges])
-    return edges, np.searchsorted(edges, ends, side="right") - 2
+def panel_edges(
+    structure: Structure, landmark: float | np.ndarray, horizons: np.ndarray, halvings: int = 0
+) -> tuple[np.ndarray, np.ndarray]:
+    """Edges from the landmark through the rising horizons, with a row for each landmark; and those horizons' ends.
+
+    Each of the `halvings` also adds edges ever closer to the landmark, where all happens under an extreme hazard.
+    """
+    breaks, landmark = structure.baseline.breaks, np.reshape(landmark, (-1, 1))
+    lengths = np.diff(breaks) / (breaks[-1] - breaks[0])
+    clock = np.append(0, np.maximum(_PANELS * lengths, 0.5).cumsum())  # one unit for each panel
+    stops = landmark + np.append(0, horizons)
+    reading = np.interp(stops, breaks, clock)
+    pieces = np.ceil(np.diff(reading).max(axis=0) - 1e-9).clip(1).astype(int) * 2**halvings
+    inner = [np.linspace(reading[:, j], reading[:, j + 1], n + 1).T[:, 1:-1] for j, n in enumerate(pieces)]
+    edges = np.sort(np.hstack([stops, np.interp(np.hstack(inner), clock, breaks)]), axis=1)
+    first = edges[:, 1 + (horizons[0] == 0) :][:, :1] - landmark
+    corners = np.clip(structure.corners, landmark, stops[:, -1:])
+    return np.sort(np.hstack([edges, corners, landmark + first / 4.0 ** np.arange(1, 2 * halvings + 1)])), stops[:, 1:]
 
 
-def _by_horizon(panels: np.ndarray, closing: np.ndarray) -> np.ndarray:
+def _by_horizon(panels: np.ndarray, edges: np.ndarray, ends: np.ndarray) -> np.ndarray:
     """(patients, draws, panels, causes) -> cumulative (patients, causes, horizons, draws)."""
-    within = np.arange(panels.shape[2]) <= closing[:, None]
+    within = edges[:, None, None, 1:] <= ends[:, None, :, None]
     return np.clip(within.astype(float) @ panels.transpose(0, 3, 2, 1), 0, 1)
 
 
 def risk_draws(
     structure: Structure,
     histories: Histories,
-    landmark: float,
+    landmark: float | np.ndarray,
     horizons: np.ndarray,
     thetas: np.ndarray,
     marginal: bool,
+    halvings: int = 0,
 ) -> np.ndarray:
-    """Cumulative incidences (patients, causes, horizons, draws), integrated over the effects or at their mode."""
-    edges, closing = panel_edges(structure, landmark, landmark + horizons)
-    batch = structure.forecast(histories, edges, _PANEL_NODES)
+    """Cumulative incidences (patients, causes, horizons, draws), integrated over the effects or at their mode.
+
+    Patients for whom twice the time nodes give another answer are done again with those.
+    """
+    rules = [panel_edges(structure, landmark, horizons, halvings + more) for more in (0, 1)]
+    finer = structure.with_time_nodes(2 * structure.time_nodes)
+    batch, check = (forecast_batch(s, histories, rule[0], _PANEL_NODES) for s, rule in zip((structure, finer), rules))
+    probes, error = thetas[:: -(-len(thetas) // _PROBES)], RISK_ERROR
+    batch.mode_tolerance = check.mode_tolerance = 1e-3 if marginal else 1e-12  # nodes make up for 0.03 SD off the mode
+    if batch.has_values:
+        error = _SCATTERED if batch.scattered else _WITH_VALUES
     if marginal:
         # Two coarse rules can agree by accident. Several probes rule that out, as does a finer start for one theta.
-        probes, least = thetas[:: -(-len(thetas) // _PROBES)], (4, 2) if len(thetas) >= _PROBES else (8, 4, 3)
-        batch.mode_tolerance = 1e-3  # the nodes make up for a centre 0.03 SD off the mode
-        batch.calibrate(lambda: _by_horizon(batch.incidence(probes), closing), RISK_ERROR, least)
+        least = (4, 2, 1) if len(thetas) >= _PROBES else (8, 4, 3, 2, 1)
+        batch.calibrate(lambda: _by_horizon(batch.incidence(probes), *rules[0]), error, least)
+        check.use_nodes(batch.nodes)
     else:
-        batch.mode_tolerance = 1e-12
-    return _by_horizon(batch.incidence(thetas), closing)
-
-
-def with_extremes(structure: Structure, centre: np.ndarray, thetas: np.ndarray) -> np.ndarray:
-    """Probes for `calibrate_likelihood`: the centre, and the draws with the extremes of each association.
-
-    The integrand is least normal where the marker weighs most on a hazard. If an association is poorly known that is
-    far from the centre, and errors there add up over a cohort.
-    """
-    alphas = structure.coefficients(thetas)[1].reshape(len(thetas), -1)
-    return np.vstack([centre, thetas[np.unique([alphas.argmin(axis=0), alphas.argmax(axis=0)])]])
-
-
-def calibrate_likelihood(batch: Batch, probes: np.ndarray, strictness: float = 1.0) -> None:
-    """Choose the nodes at one theta, or at the rows of `with_extremes`. `strictness` divides the tolerances."""
-    weights = strictness * np.where(np.arange(len(np.atleast_2d(probes))), LIKELIHOOD_ERROR / _EXTREME_ERROR, 1)
-    batch.calibrate(lambda: batch.log_likelihoods(probes) * weights, LIKELIHOOD_ERROR)
-
-
-def log_likelihoods(
-    structure: Structure,
-    histories: Histories,
-    time: float | np.ndarray,
-    cause: int | np.ndarray,
-    probes: np.ndarray,
-    thetas: np.ndarray,
-) -> np.ndarray:
-    """log p(visits, follow-up to `time`, `cause` | theta): shape (patients, draws)."""
-    batch = structure.likelihood(histories, time, cause)
-    batch.mode_tolerance = 1e-3
-    calibrate_likelihood(batch, probes)
-    return batch.log_likelihoods(thetas)
+        batch.scattered = check.scattered = False
+    risks = _by_horizon(batch.incidence(thetas), *rules[0])
+    change = np.abs(_by_horizon(check.incidence(thetas[:1]), *rules[1])[..., 0] - risks[..., 0]).max(axis=(1, 2))
+    rough = (change > error) & (halvings < _MOST_HALVINGS)
+    if (doubtful := ~rough & (change + batch.error > _DOUBTFUL)).any():
+        warn(
+            f"Even the largest quadrature leaves the risks of patients {first_few(histories.ids[doubtful])} off by up "
+            f"to {(change + batch.error)[doubtful].max():.1g}.",
+            ConvergenceWarning,
+        )
+    if rough.any():
+        own = landmark if np.size(landmark) == 1 else np.asarray(landmark)[rough]
+        risks[rough] = risk_draws(finer, histories.take(rough), own, horizons, thetas, marginal, halvings + 1)
+    return risks
 
 
 class Particles(NamedTuple):
     """Weighted draws of (theta, random effects) given each patient's history."""
 
     weight: np.ndarray  # (patients, particles), summing to 1
-    path: np.ndarray  # coefficients of m(t) (patients, particles, K)
+    path: np.ndarray  # coefficients of the markers' paths (patients, particles, K)
     incidence: np.ndarray  # (patients, particles, panels, causes)
-    sigma: np.ndarray  # (particles)
+    shapes: np.ndarray  # of the markers' families, as in `Trajectory.split` (particles, shapes)
 
 
 def particles(
@@ -111,23 +111,25 @@ def particles(
     """One particle for each row of `normals`, which `thetas` share out equally and in order, for all patients."""
     each = len(normals) // len(thetas)
     normals = normals[: len(thetas) * each].reshape(len(thetas), each, -1)
-    log_weight, path, incidence = structure.forecast(histories, edges, per_panel).particles(thetas, normals)
+    log_weight, path, incidence = forecast_batch(structure, histories, edges, per_panel).particles(thetas, normals)
     if len(thetas) > 1:  # a patient's history does not reweight theta
-        log_weight -= log_likelihoods(structure, histories, edges[..., 0], 0, centre, thetas)[..., None]
+        log_weight -= log_likelihoods(structure, histories, event_free(len(histories), edges[..., 0]), centre, thetas)[
+            ..., None
+        ]
     flat = (len(histories), len(thetas) * each)
     weight = np.exp(log_weight - log_weight.max(axis=(1, 2), keepdims=True)).reshape(flat)
     return Particles(
         weight / weight.sum(axis=1, keepdims=True),
         path.reshape(*flat, -1),
         incidence.reshape(*flat, *incidence.shape[3:]),
-        np.repeat(structure.trajectory.split(thetas)[1], each),
+        np.repeat(thetas[:, structure.trajectory.blocks.shapes], each, axis=0),
     )
 
 
 def patient_risk_draws(
     structure: Structure,
     histories: Histories,
-    landmark: float,
+    landmark: float | np.ndarray,
     horizons: np.ndarray,
     centre: np.ndarray,
     thetas: np.ndarray,
@@ -135,7 +137,7 @@ def patient_risk_draws(
     seed: int | None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Incidences (patients, causes, horizons, particles) given drawn random effects, and their weights."""
-    edges, closing = panel_edges(structure, landmark, landmark + horizons)
-    normals = quasi_normals(size, len(structure.index.random), seed)
+    edges, ends = panel_edges(structure, landmark, horizons)
+    normals = quasi_normals(size, structure.trajectory.n_effects, seed)
     drawn = particles(structure, histories, edges, centre, thetas, normals)
-    return _by_horizon(drawn.incidence, closing), drawn.weight
+    return _by_horizon(drawn.incidence, edges, ends), drawn.weight

@@ -1,19 +1,16 @@
 """The density that is sampled, and its mode."""
 
-from copy import copy
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dynrisk.cohort.cohort import Cohort
-from dynrisk.cohort.histories import Histories
-from dynrisk.joint.forecast import LIKELIHOOD_ERROR, calibrate_likelihood, with_extremes
+from dynrisk.errors import ConvergenceWarning, warn
+from dynrisk.joint.likelihood import Likelihood, with_extremes
 from dynrisk.joint.priors import Priors, prior_terms
-from dynrisk.joint.search import approach, floored_covariance, starting_point
+from dynrisk.joint.search import Problem
 from dynrisk.joint.structure import Structure
-from dynrisk.kernels.batch import Batch
 from dynrisk.kernels.prior import PriorTerms, add_log_prior, to_thetas
-from dynrisk.markers.mixed import fit_mixed
+from dynrisk.markers.quadrature import SAMPLE_ERROR
 from dynrisk.numerics.optimise import Maximum, climb, inverse_root, maximise
 from dynrisk.runtime import groups, in_threads
 
@@ -25,16 +22,16 @@ class LogPosterior:
     """The unnormalised log posterior and its gradient, at rows of the sampler's coordinates."""
 
     structure: Structure
-    batch: Batch
+    likelihood: Likelihood
     prior: PriorTerms
 
     def thetas(self, xs: np.ndarray) -> np.ndarray:
         """The same points as theta."""
-        return to_thetas(np.array(xs, order="C", ndmin=2), self.prior.p, len(self.prior.sd_rate))
+        return to_thetas(np.array(xs, order="C", ndmin=2), self.prior.rows)
 
     def __call__(self, xs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         thetas = self.thetas(xs)
-        values, gradients = self.batch.totals(thetas)
+        values, gradients = self.likelihood.totals(thetas)
         add_log_prior(self.prior, np.array(xs, order="C", ndmin=2), thetas, values, gradients)
         return values, gradients
 
@@ -44,7 +41,7 @@ class LogPosterior:
         def of(rows: np.ndarray) -> np.ndarray:
             thetas = self.thetas(xs[rows])
             with np.errstate(all="ignore"):
-                values = self.batch.log_likelihoods(thetas).sum(axis=0)
+                values = self.likelihood.log_likelihoods(thetas).sum(axis=0)
             add_log_prior(self.prior, xs[rows], thetas, values, np.zeros_like(thetas))
             return values
 
@@ -52,48 +49,40 @@ class LogPosterior:
 
     def calibrated(self, centre: np.ndarray, points: np.ndarray, strictness: float = 1.0) -> "LogPosterior":
         """The same density, with a quadrature that also serves wherever the chains went."""
-        batch = copy(self.batch)
-        calibrate_likelihood(batch, with_extremes(self.structure, self.thetas(centre), self.thetas(points)), strictness)
-        return replace(self, batch=batch)
+        probes = with_extremes(self.structure, self.thetas(centre), self.thetas(points))
+        return replace(self, likelihood=self.likelihood.calibrated(probes, SAMPLE_ERROR, strictness))
 
 
-def _coordinates(covariance: np.ndarray) -> np.ndarray:
-    """D as log SDs and atanh partial correlations."""
-    root = np.linalg.cholesky(covariance)
+def _coordinates(root: np.ndarray) -> np.ndarray:
+    """L as log SDs, on the diagonal, and atanh partial correlations."""
     rest = np.sqrt(np.cumsum(root[:, ::-1] ** 2, axis=1)[:, ::-1])
-    return np.array(
-        [
-            np.log(rest[i, 0]) if i == j else np.arctanh(root[i, j] / rest[i, j])
-            for i, j in zip(*np.tril_indices(len(root)))
-        ]
-    )
+    partial_correlations = np.divide(root, rest, out=np.zeros_like(root), where=np.tri(len(root), k=-1, dtype=bool))
+    return np.arctanh(partial_correlations) + np.diag(np.log(rest[:, 0]))
 
 
-def posterior_mode(
-    structure: Structure, histories: Histories, cohort: Cohort, priors: Priors
-) -> tuple[LogPosterior, Maximum]:
+def posterior_mode(problem: Problem, priors: Priors) -> tuple[LogPosterior, Maximum]:
     """The log posterior, with its quadrature chosen near the mode, and Laplace's approximation."""
-    mixed = fit_mixed(structure.trajectory, histories, reml=False)
-    beta, covariance = structure.trajectory.split(mixed.theta)[0], floored_covariance(mixed, histories)
-    prior = prior_terms(priors, structure, histories, cohort, beta, covariance)
-    x, of_d = starting_point(structure, mixed, covariance, cohort), slice(len(beta) + 1, len(mixed.theta))
-    x[of_d] = _coordinates(covariance)
-    bends = np.vstack(list(prior.bends))
+    prior, trajectory, x = prior_terms(priors, problem), problem.structure.trajectory, problem.start.copy()
+    of_d = trajectory.blocks.root
+    x[of_d] = _coordinates(trajectory.split(x)[2])[trajectory.free]
+    of_prior = prior.normal.T @ prior.normal + prior.bend_powers.min() / prior.bend_rate * prior.bends.T @ prior.bends
 
     def rough_root(target: LogPosterior) -> np.ndarray:
-        scores = target.batch.scores(target.thetas(x))
+        scores = target.likelihood.scores(target.thetas(x))
         scores[:, of_d] = 0
-        information = scores.T @ scores + prior.normal.T @ prior.normal
-        information[of_d, of_d] = np.eye(of_d.stop - of_d.start) * len(histories) / 4
-        return inverse_root(information + prior.bend_power / prior.bend_rate * bends.T @ bends)[0]
+        information = scores.T @ scores + of_prior
+        information[of_d, of_d] = np.eye(of_d.stop - of_d.start) * len(scores) / 4
+        return inverse_root(information)[0]
 
-    def improve(batch: Batch) -> np.ndarray:
-        target = LogPosterior(structure, batch, prior)
+    def improve(likelihood: Likelihood) -> np.ndarray:
+        target = LogPosterior(problem.structure, likelihood, prior)
         x[:] = climb(target, x, rough_root(target), goal=0.3)
         return target.thetas(x)
 
-    structure, batch = approach(structure, histories, cohort, improve, LIKELIHOOD_ERROR, least=2)
-    target = LogPosterior(structure, batch, prior)
+    structure, likelihood, fault = problem.approach(problem.structure, improve, SAMPLE_ERROR)
+    if fault:
+        warn(f"The posterior is not exact: {fault}.", ConvergenceWarning)
+    target = LogPosterior(structure, likelihood, prior)
     mode = maximise(target, x, rough_root(target), rounds=1)
-    batch.mode_tolerance = 1e-2  # the nodes make up for a centre 0.1 SD off the mode
+    likelihood.batch.mode_tolerance = 1e-2  # the nodes make up for a centre 0.1 SD off the mode
     return target, mode

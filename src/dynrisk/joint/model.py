@@ -1,168 +1,165 @@
-"""The joint model as a user states it."""
+"""The joint model: what a user calls."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 
-from dynrisk.arguments import finite_number, finite_numbers
-from dynrisk.cohort.causes import by_cause, every_value
+from dynrisk.arguments import finite_number
 from dynrisk.cohort.cohort import Cohort
-from dynrisk.cohort.histories import Histories
-from dynrisk.cohort.inputs import Inputs, Reading
 from dynrisk.cohort.layout import Layout
-from dynrisk.errors import InputError
-from dynrisk.formulas.design import Design, Term, both_sides, right_side
-from dynrisk.formulas.expressions import Memory, evaluate, variables
-from dynrisk.joint.baseline import given_knots, p_spline_knots, regression_knots
-from dynrisk.joint.structure import Structure
-from dynrisk.markers.trajectory import Trajectory, association_terms
-
-if TYPE_CHECKING:
-    from dynrisk.joint.fit import Fit
-    from dynrisk.joint.posterior import Posterior
-    from dynrisk.joint.priors import Priors
-    from dynrisk.joint.truth import Truth
-
-MOST_BASELINE_KNOTS = 50
+from dynrisk.joint.fit import Fit, fit_joint
+from dynrisk.joint.posterior import Posterior
+from dynrisk.joint.priors import Priors
+from dynrisk.joint.sampling import sample_joint
+from dynrisk.joint.specification import Specification
+from dynrisk.joint.truth import Truth, known_structure, with_values
 
 
 @dataclass(frozen=True)
-class JointModel:
-    """A linear mixed model for a marker, joined to a hazard for each cause.
+class JointModel(Specification):
+    """A mixed model for one marker or several, joined to a hazard for each cause.
 
-        y(t) = m(t) + error,   m(t) = x(t)'beta + z(t)'b,   b ~ N(0, D)
-        log hazard(t) = cubic B-spline(t) + w'gamma + alpha'(m(t), m'(t), integral of m from 0 to t)
+        marker k has the path m_k(t) = x_k(t)'beta_k + z_k(t)'b_k,   with all b together N(0, D)
+        log hazard(t) = cubic B-spline(t) + w(t)'gamma + alpha'(features of the paths at t)
 
     See Rizopoulos (2012), Joint Models for Longitudinal and Time-to-Event Data.
 
     Parameters
     ----------
-    marker, random
-        Formulas for x and z, such as `"log(bili) ~ ns(year, df=2) + age"` and `"~ ns(year, df=2)"`.
+    marker
+        A formula such as `"log(bili) ~ ns(year, df=2) + age"`, a `Marker`, or a list of those.
+    random
+        The random effects of each marker that states none, such as `"~ year"`.
     hazard
-        A formula of baseline covariates, or a dict of them by cause.
+        A formula of covariates, or a dict of them by cause. A covariate may interact with a function of time, and
+        `strata(centre)` gives each centre its own baseline.
     association
-        Any of "value", "slope" and "area", or a dict of such lists by cause. Each cause has its own coefficients.
+        A formula such as `"~ value(bili) + slope(bili):drug"`, with the features `value`, `slope`, `area`, `mean` and
+        `change(bili, over=1)`. Or a list of features, which then applies to every marker. Or a dict of those by cause.
     baseline_knots
-        The interior knots of the log baseline hazard. None chooses them.
+        The interior knots of the log baseline hazard. None gives a penalised spline that adapts to the data.
     association_factor
         A function of time, such as `"log(1 + time)"`, that multiplies every association term.
+    covariance
+        The form of D: "full", "by_marker" (markers are independent) or "diagonal".
+
+    Examples
+    --------
+    >>> model = JointModel(["log(bili) ~ year", "albumin ~ year + age"], random="~ year", hazard="~ age",
+    ...                    association="~ value(bili) + slope(bili) + value(albumin)")
     """
 
-    marker: str
-    random: str = "~ 1"
-    hazard: str | Mapping[str, str] = "~ 1"
-    association: str | Sequence[str] | Mapping[str, str | Sequence[str]] = "value"
-    baseline_knots: Sequence[float] | None = None
-    association_factor: str | None = None
+    def fit(self, cohort: Cohort, *, progress: bool = True) -> Fit:
+        """Maximum likelihood, with the default baseline's smoothing chosen by marginal likelihood.
 
-    def __post_init__(self) -> None:
-        self.terms()
-        for association in every_value(self.association):
-            association_terms(association)
-        if self.baseline_knots is not None:
-            if np.ndim(self.baseline_knots) != 1 or len(self.baseline_knots) > MOST_BASELINE_KNOTS:
-                raise InputError(f"baseline_knots is a list of at most {MOST_BASELINE_KNOTS} times, or None.")
-            knots = [finite_numbers(knot, "baseline_knots", positive=True).item() for knot in self.baseline_knots]
-            object.__setattr__(self, "baseline_knots", knots)
-        if self.association_factor is not None:
-            variables(self.association_factor)
+        Parameters
+        ----------
+        cohort
+            The patients to learn from.
+        progress
+            Whether to show a bar if it takes over two seconds.
 
-    def fit(self, cohort: Cohort, *, progress: bool = True) -> "Fit":
-        """Maximum likelihood."""
-        from dynrisk.joint.fit import fit_joint
-
-        return fit_joint(self, *self._learn(cohort, regression_knots), cohort, progress)
+        Returns
+        -------
+        Fit
+            It predicts, plans and saves, and has `.summary()`, `.vcov()`, `.loglik`, `.aic` and `.converged`.
+        """
+        return fit_joint(self, cohort, progress)
 
     def sample(
         self,
         cohort: Cohort,
         seed: int | None = 0,
         *,
-        priors: "Priors | None" = None,
+        priors: Priors | None = None,
         chains: int = 4,
         draws: int = 1000,
         cores: int | None = None,
         progress: bool = True,
-    ) -> "Posterior":
+    ) -> Posterior:
         """The posterior, by Hamiltonian Monte Carlo with the random effects integrated out.
 
-        The `draws` of each chain are doubled, up to three times, until every parameter has R-hat below 1.01 and
-        an effective size of at least 400. The result does not depend on `cores`.
-        """
-        from dynrisk.joint.sampling import sample_joint
+        Parameters
+        ----------
+        cohort
+            The patients to learn from.
+        seed
+            None is random.
+        priors
+            By default they are weak, and no change of unit affects them.
+        chains, draws
+            The `draws` of each chain are doubled, up to three times, until every parameter has R-hat below 1.01 and
+            an effective size of at least 400.
+        cores
+            By default all. The result does not depend on it.
+        progress
+            Whether to show a bar if it takes over two seconds.
 
-        return sample_joint(
-            self, *self._learn(cohort, p_spline_knots), cohort, priors, seed, chains, draws, cores, progress
-        )
+        Returns
+        -------
+        Posterior
+            It predicts, plans and saves, and has `.summary()`, `.parameters()`, `.evidence` and `.converged`.
+        """
+        return sample_joint(self, cohort, priors, seed, chains, draws, cores, progress)
 
     def with_parameters(
         self,
         *,
-        marker: Mapping[str, float],
-        sigma: float,
+        marker: Mapping[str, Any],
         covariance: Sequence[Sequence[float]] | np.ndarray,
-        baseline: Mapping[str, float | Sequence[float]],
+        baseline: Mapping[str, Any],
         follow_up: float,
         association: Mapping[str, Mapping[str, float]],
         hazard: Mapping[str, Mapping[str, float]] | None = None,
+        sigma: float | Mapping[str, float] | None = None,
+        size: float | Mapping[str, float] | None = None,
+        cuts: Sequence[float] | Mapping[str, Sequence[float]] | None = None,
+        start: float = 0.0,
+        varying: Sequence[str] = (),
         id: str = "id",
         time: str = "time",
-    ) -> "Truth":
+    ) -> Truth:
         """The model with known parameters, to predict with or to simulate from.
 
-        `marker` maps each term to its coefficient, and `hazard` and `association` do so within each cause.
-        `covariance` is D. `baseline` maps each cause to a constant log hazard, or to the coefficients of the cubic
-        B-splines on (0, `baseline_knots`, `follow_up`). With no data to learn from, splines need their knots and
-        bounds, and categories their levels: `C(sex, levels=['f', 'm'])`.
+        With no data to learn from, splines need their knots and bounds, and categories their levels:
+        `C(sex, levels=['f', 'm'])`, `strata(centre, levels=['a', 'b'])`.
+
+        Parameters
+        ----------
+        marker
+            Term -> coefficient. With a list of markers, one such dict for each marker's name.
+        covariance
+            D, over the markers' random effects in turn.
+        baseline
+            Cause -> a constant log hazard, or the coefficients of the cubic B-splines on (`start`, `baseline_knots`,
+            `follow_up`). With strata, a dict of those by stratum.
+        hazard, association
+            Cause -> term -> coefficient, with the terms named as in `summary()`.
+        sigma, size, cuts
+            Of Gaussian and Student markers, of negative binomial ones, and of ordinal ones after the first cut, which
+            is 0. Each is a dict by marker, or serves them all.
+        start, follow_up
+            The times between which the hazards hold.
+        varying
+            The covariates that may change within a patient.
+        id, time
+            The names of those columns.
+
+        Returns
+        -------
+        Truth
+
+        Examples
+        --------
+        >>> truth = JointModel("y ~ time", "~ 1").with_parameters(
+        ...     marker={"Intercept": 1, "time": 0.2}, sigma=0.3, covariance=[[1]],
+        ...     association={"death": {"value": 0.8}}, baseline={"death": -4}, follow_up=10)
+        >>> truth.summary().query("part == 'association'").estimate.item()
+        0.8
         """
-        from dynrisk.joint.truth import Truth
-
-        inputs = Inputs.numeric(Layout(id, time), [Reading.of(both_sides(self.marker)[0])], self.terms())
-        nothing = np.zeros(0)
-        histories = Histories(nothing, dict.fromkeys(inputs.levels, nothing), nothing.astype(int), nothing, nothing)
-        end = finite_number(follow_up, "follow_up", positive=True)
-        structure = self._structure(
-            inputs, histories, tuple(baseline), given_knots(self.baseline_knots or [], end), end
-        )
-        return Truth.of(self, structure, marker, sigma, covariance, hazard or {}, association, baseline)
-
-    def terms(self) -> list[Term]:
-        """Those of every formula. Parsing them refuses a formula that cannot be read."""
-        hazards = [term for formula in every_value(self.hazard) for term in right_side(formula)]
-        return [*both_sides(self.marker)[1], *right_side(self.random), *hazards]
-
-    def _learn(self, cohort: Cohort, default_knots: Callable[[Cohort], np.ndarray]) -> tuple[Structure, Histories]:
-        inputs, histories = Inputs.learn(cohort, [Reading.of(both_sides(self.marker)[0])], self.terms())
-        unseen = [cause for k, cause in enumerate(cohort.causes, 1) if k not in cohort.cause]
-        if unseen or not cohort.causes:
-            raise InputError(
-                f"The cohort has no events{' of ' + ', '.join(unseen) if unseen else ''}, so no hazard can be fitted."
-            )
-        knots = (
-            default_knots(cohort) if self.baseline_knots is None else given_knots(self.baseline_knots, cohort.follow_up)
-        )
-        structure = self._structure(inputs, histories, cohort.causes, knots, cohort.follow_up)
-        structure.trajectory.checked_matrices(histories)
-        structure.require_identified(histories)
-        return structure, histories
-
-    def _structure(
-        self, inputs: Inputs, histories: Histories, causes: tuple[str, ...], knots: np.ndarray, end: float
-    ) -> Structure:
-        time = inputs.layout.time
-        trajectory = Trajectory.learn(both_sides(self.marker)[1], right_side(self.random), histories, time, end)
-        formulas = by_cause(self.hazard, causes, "hazard")
-        hazards = tuple(Design.for_hazard(formula, histories.covariates, time, histories.ids) for formula in formulas)
-        associations = tuple(map(association_terms, by_cause(self.association, causes, "association")))
-        memory: Memory = {}
-        if (factor := self.association_factor) is not None and (
-            variables(factor) != [time]
-            or np.shape(evaluate(factor, {time: end * np.linspace(0.01, 1, 100)}, memory)) != (100, 1)
-        ):
-            raise InputError(f"association_factor must be one function of {time!r} alone, not {factor!r}.")
-        return Structure(
-            inputs, trajectory, causes, hazards, associations, knots, factor, memory, max(9, len(knots) - 4)
-        )
+        times = finite_number(start, "start"), finite_number(follow_up, "follow_up", positive=True)
+        structure = known_structure(self, Layout(id, time), tuple(varying), tuple(baseline), *times)
+        shapes = {"sigma": sigma, "size": size, "cut": cuts}
+        return with_values(self, structure, marker, shapes, covariance, hazard or {}, association, baseline)

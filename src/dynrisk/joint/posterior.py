@@ -10,18 +10,18 @@ import pandas as pd
 from dynrisk.arguments import check_interval
 from dynrisk.joint.diagnostics import diagnose, highest_density, inference_data
 from dynrisk.joint.evidence import Evidence
-from dynrisk.joint.model import JointModel
 from dynrisk.joint.prediction import JointPredictor
 from dynrisk.joint.priors import Priors
+from dynrisk.joint.specification import Specification
 from dynrisk.joint.structure import Structure
-from dynrisk.markers.summary import labelled, reported
+from dynrisk.markers.summary import from_reported, labelled, reported
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Posterior(JointPredictor):
     """Made by `JointModel.sample`. `draws` is theta (chains, draws, parameters); `fingerprint` identifies the data."""
 
-    model: JointModel
+    model: Specification
     structure: Structure
     priors: Priors
     draws: np.ndarray
@@ -40,11 +40,8 @@ class Posterior(JointPredictor):
     @cached_property
     def theta(self) -> np.ndarray:  # type: ignore[override]
         """The posterior means of the coefficients, sigma and D."""
-        trajectory, flat = self.structure.trajectory, self.draws.reshape(-1, self.draws.shape[2])
-        beta, sigma, root = trajectory.split(flat)
-        mean_root = np.linalg.cholesky((root @ np.swapaxes(root, 1, 2)).mean(axis=0))
-        marker = trajectory.join(beta.mean(axis=0), sigma.mean(), mean_root)
-        return np.concatenate([marker, flat[:, len(marker) :].mean(axis=0)])
+        trajectory = self.structure.trajectory
+        return from_reported(trajectory, reported(trajectory, self.draws).mean(axis=(0, 1)))
 
     def thetas(self, n: int) -> np.ndarray:
         """At most n draws, evenly spaced through the chains."""
@@ -53,13 +50,11 @@ class Posterior(JointPredictor):
 
     def parameters(self) -> pd.DataFrame:
         """The draws: one row each, and columns by part, cause and term."""
-        columns = pd.MultiIndex.from_tuples(
-            [(p, c or "", t) for p, c, t in self.structure.labels], names=["part", "cause", "term"]
-        )
+        columns = self.parameter_index()
         return pd.DataFrame(reported(self.structure.trajectory, self.draws).reshape(-1, len(columns)), columns=columns)
 
     def summary(self, interval: float = 0.95) -> pd.DataFrame:
-        """part, cause, term, estimate (the mean), se (the SD), lower and upper (HPD limits), ess, rhat."""
+        """part, marker, cause, term, estimate (the mean), se (the SD), lower and upper (HPD limits), ess, rhat."""
         self.warn_unless_converged()
         check_interval(interval)
         draws = self.parameters().to_numpy()
@@ -67,10 +62,15 @@ class Posterior(JointPredictor):
         moments = {"estimate": draws.mean(axis=0), "se": draws.std(axis=0, ddof=1)}
         return labelled(self.structure.labels, **moments, lower=lower, upper=upper, ess=self.ess, rhat=self.rhat)
 
+    def vcov(self) -> pd.DataFrame:
+        """The covariance of the draws, with rows and columns by part, cause and term."""
+        self.warn_unless_converged()
+        return self.parameters().cov()
+
     def to_arviz(self) -> Any:
         """An `InferenceData` with one variable for each part of the summary."""
         self.warn_unless_converged()
-        values, labels = reported(self.structure.trajectory, self.draws), self.structure.labels
+        values, labels = reported(self.structure.trajectory, self.draws), self.parameter_index()
         parts = {part: [i for i, label in enumerate(labels) if label[0] == part] for part, _, _ in labels}
         return inference_data(
             posterior={part: values[..., slots] for part, slots in parts.items()},

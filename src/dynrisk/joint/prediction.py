@@ -1,7 +1,7 @@
 """Risks and marker values for new patients, from one joint model or a weighted mixture of them."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,13 +11,12 @@ from dynrisk.cohort.histories import Histories
 from dynrisk.cohort.inputs import Inputs, Patients
 from dynrisk.errors import ConvergenceWarning, InputError, first_few, warn
 from dynrisk.joint import forecast
+from dynrisk.joint.specification import Specification
 from dynrisk.joint.structure import Structure
+from dynrisk.markers.summary import distinct_terms
 from dynrisk.numerics.rules import quasi_normals
 from dynrisk.prediction.predictor import Estimate, Predictor, Times
 from dynrisk.runtime import groups, in_threads
-
-if TYPE_CHECKING:
-    from dynrisk.joint.model import JointModel
 
 DRAWS = 1000
 MOST_DRAWS = 100_000
@@ -36,6 +35,33 @@ class _Drawn(NamedTuple):
 class Mixture(Predictor):
     """Joint models, weighted for each patient. A single model is a mixture of one."""
 
+    any_landmark = True
+
+    @property
+    def start(self) -> float:  # type: ignore[override]
+        """The learning cohort's earliest entry."""
+        return self.members[0].structure.baseline.start
+
+    @property
+    def follow_up(self) -> float:  # type: ignore[override]
+        """The learning cohort's largest time."""
+        return min(member.structure.baseline.end for member in self.members)
+
+    @property
+    def causes(self) -> tuple[str, ...]:  # type: ignore[override]
+        """The causes' names."""
+        return self.members[0].structure.causes
+
+    @property
+    def n_patients(self) -> int | None:
+        """In the learning cohort; None for known parameters, and for files older than format 3."""
+        return self.members[0].structure.n_patients
+
+    @property
+    def n_events(self) -> dict[str, int] | None:
+        """By cause, likewise."""
+        return self.members[0].structure.n_events
+
     @property
     def members(self) -> Sequence["JointPredictor"]:
         """The models."""
@@ -48,9 +74,10 @@ class Mixture(Predictor):
     def read_one(self, patient: Patients, landmark: float) -> Histories:
         """One patient's history, at a landmark within follow-up."""
         self.warn_unless_converged()
-        if landmark >= self.follow_up:
+        if not self.start <= landmark < self.follow_up:
             raise InputError(
-                f"The landmark {landmark:g} is not before the end of the model's follow-up, {self.follow_up:.6g}."
+                f"The landmark {landmark:g} is not from {self.start:.6g} to before the end of the model's follow-up, "
+                f"{self.follow_up:.6g}."
             )
         history = self.inputs.read(patient, landmark)
         if len(history) != 1:
@@ -71,7 +98,7 @@ class Mixture(Predictor):
     def risks(
         self,
         histories: Histories,
-        landmark: float,
+        landmark: float | np.ndarray,
         horizons: np.ndarray,
         interval: float | None,
         seed: int | None,
@@ -88,8 +115,8 @@ class Mixture(Predictor):
             )
         draws, seed = whole_number(draws, "draws", 2, MOST_DRAWS), fixed_seed(seed)
 
-        def one_model(model: JointPredictor, group: Histories) -> _Drawn:
-            problem, marginal = (model.structure, group, landmark, horizons), estimator == "marginal"
+        def one_model(model: JointPredictor, patients: np.ndarray, group: Histories) -> _Drawn:
+            problem, marginal = (model.structure, group, _of(landmark, patients), horizons), estimator == "marginal"
             risks = forecast.risk_draws(*problem, model.thetas(draws), marginal)
             if interval is None:
                 return _Drawn(risks.mean(axis=-1))
@@ -112,10 +139,21 @@ class Mixture(Predictor):
         interval: float | None = 0.95,
         seed: int | None = 0,
     ) -> pd.DataFrame:
-        """The marker's underlying value m(t), given the visits up to the landmark and no event by then.
+        """Each marker's expected value, given the visits up to the landmark and no event by then.
 
-        The limits cover the parameters and the patient's random effects, but not measurement error.
-        Returns id, marker, time, value, lower, upper.
+        Parameters
+        ----------
+        patients, landmark, interval, seed
+            As in `predict`. The limits cover the parameters and the random effects, but not measurement error.
+        times
+            When, before or after the landmark.
+
+        Returns
+        -------
+        DataFrame
+            id, marker, time, value, lower, upper. The value is that of the formula's left side for a Gaussian or
+            Student marker, a probability for a binomial one, the mean of a count, and the mean level (from 0) of an
+            ordinal one.
         """
         landmark = finite_number(landmark, "landmark")
         times = finite_numbers(times, "times")
@@ -124,43 +162,50 @@ class Mixture(Predictor):
         histories = self.inputs.read(patients, landmark)
         known = self.within_follow_up(np.maximum(times, landmark))
 
-        columns = np.full((3, len(histories), len(times)), np.nan)
+        columns = np.full((3, len(histories), len(self.inputs.markers), len(times)), np.nan)
         if known.any():
             columns[..., known] = self.marker_values(histories, landmark, times[known], interval, seed)
-        keys = {
-            "id": np.repeat(histories.ids, len(times)),
-            "marker": self.inputs.marker,
-            "time": np.tile(times, len(histories)),
-        }
+        patient, marker, time = np.indices(columns.shape[1:]).reshape(3, -1)
+        expressions = np.array([reading.expression for reading in self.inputs.markers], dtype=object)
+        keys = {"id": histories.ids[patient], "marker": expressions[marker], "time": times[time]}
         return pd.DataFrame({**keys, **dict(zip(("value", "lower", "upper"), columns.reshape(3, -1)))})
 
     def marker_values(
-        self, histories: Histories, landmark: float, times: np.ndarray, interval: float | None, seed: int
+        self,
+        histories: Histories,
+        landmark: float | np.ndarray,
+        times: np.ndarray,
+        interval: float | None,
+        seed: int,
+        particles: int = _MARKER_PARTICLES,
     ) -> Estimate:
-        """`predict_marker` as arrays of shape (patients, times)."""
+        """`predict_marker` as arrays (patients, markers, times). The landmark and `times` may be each patient's own."""
 
-        def one_model(model: JointPredictor, group: Histories) -> _Drawn:
-            basis = model.structure.trajectory.basis(times)
+        def one_model(model: JointPredictor, patients: np.ndarray, group: Histories) -> _Drawn:
+            trajectory, edges = model.structure.trajectory, np.reshape(_of(landmark, patients), (-1, 1))
 
             def values(thetas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-                normals = quasi_normals(_MARKER_PARTICLES, len(model.structure.index.random), seed)
-                drawn = forecast.particles(model.structure, group, np.array([landmark]), model.theta, thetas, normals)
-                return basis @ np.swapaxes(drawn.path, 1, 2), drawn.weight
+                normals = quasi_normals(particles, trajectory.n_effects, seed)
+                drawn = forecast.particles(model.structure, group, edges, model.theta, thetas, normals)
+                paths = trajectory.at(group, drawn.path, times if times.ndim == 1 else times[patients])
+                each = zip(trajectory.paths, paths, trajectory.by_marker(drawn.shapes))
+                return np.stack([path.family.mean(m, shapes) for path, m, shapes in each], axis=1), drawn.weight
 
-            thetas = model.thetas(DRAWS)
+            thetas = model.thetas(min(DRAWS, particles))
             drawn, weights = values(thetas)
-            mean = (drawn @ weights[..., None])[..., 0]
+            mean = (drawn @ weights[:, None, :, None])[..., 0]
             if interval is not None and len(thetas) == 1:
-                drawn, weights = values(model.uncertain_thetas(DRAWS, seed))
+                drawn, weights = values(model.uncertain_thetas(min(DRAWS, particles), seed))
             return _Drawn(mean, drawn, weights)
 
-        return self._mix(one_model, histories, landmark, interval, _MARKER_PARTICLES * (len(times) + 4))
+        values_each = particles * len(self.inputs.markers) * (times.shape[-1] + 4)
+        return self._mix(one_model, histories, landmark, interval, values_each)
 
     def _mix(
         self,
-        one_model: Callable[["JointPredictor", Histories], _Drawn],
+        one_model: Callable[["JointPredictor", np.ndarray, Histories], _Drawn],
         histories: Histories,
-        landmark: float,
+        landmark: float | np.ndarray,
         interval: float | None,
         values_each: int,
     ) -> Estimate:
@@ -169,12 +214,17 @@ class Mixture(Predictor):
 
         def of(patients: np.ndarray) -> Estimate:
             group = histories.take(patients)
-            drawn = [one_model(model, group) for model in self.members]
-            return _mixed(drawn, self.member_weights(group, landmark), interval)
+            drawn = [one_model(model, patients, group) for model in self.members]
+            return _mixed(drawn, self.member_weights(group, _of(landmark, patients)), interval)
 
         patients = groups(len(histories), max(_VALUES_AT_ONCE // values_each, 16))
         parts = in_threads(of, patients, title="Predicting")
         return Estimate(*map(np.concatenate, zip(*parts)))
+
+
+def _of(landmark: float | np.ndarray, patients: np.ndarray) -> float | np.ndarray:
+    """Some patients' landmarks, from one for everyone or one for each."""
+    return np.asarray(landmark)[patients] if np.ndim(landmark) else landmark
 
 
 def _mixed(drawn: list[_Drawn], shares: np.ndarray, interval: float | None) -> Estimate:
@@ -198,7 +248,7 @@ def fixed_seed(seed: int | None) -> int:
 class JointPredictor(Mixture):
     """One joint model with values for its parameters: known, estimated or drawn. `theta` is their centre."""
 
-    model: "JointModel"
+    model: Specification
     structure: Structure
     theta: np.ndarray
     problem: str
@@ -218,15 +268,11 @@ class JointPredictor(Mixture):
         """What it reads from a table."""
         return self.structure.inputs
 
-    @property
-    def causes(self) -> tuple[str, ...]:  # type: ignore[override]
-        """The causes' names."""
-        return self.structure.causes
-
-    @property
-    def follow_up(self) -> float:  # type: ignore[override]
-        """The learning cohort's largest time."""
-        return self.structure.follow_up
+    def parameter_index(self) -> pd.MultiIndex:
+        """The part, cause and term of each row of `summary()`."""
+        labels = self.structure.labels
+        keys = [(label.part, label.cause or "", term) for label, term in zip(labels, distinct_terms(labels))]
+        return pd.MultiIndex.from_tuples(keys, names=["part", "cause", "term"])
 
     def thetas(self, n: int) -> np.ndarray:
         """The values of theta that a prediction averages over, at most n of them."""

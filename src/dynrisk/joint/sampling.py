@@ -9,15 +9,14 @@ from tqdm import tqdm
 
 from dynrisk.arguments import whole_number
 from dynrisk.cohort.cohort import Cohort
-from dynrisk.cohort.histories import Histories
 from dynrisk.errors import InputError
 from dynrisk.joint.diagnostics import diagnose, least_effective_size, r_hat
 from dynrisk.joint.evidence import Evidence, bridge_sampling
 from dynrisk.joint.log_posterior import LogPosterior, posterior_mode
-from dynrisk.joint.model import JointModel
 from dynrisk.joint.posterior import Posterior
 from dynrisk.joint.priors import Priors
-from dynrisk.joint.structure import Structure
+from dynrisk.joint.search import Problem
+from dynrisk.joint.specification import Specification
 from dynrisk.markers.summary import reported
 from dynrisk.numerics.hamiltonian import Draws, Sampler, Whitening
 from dynrisk.numerics.optimise import Maximum
@@ -53,9 +52,7 @@ def _rounds(
 
 
 def sample_joint(
-    model: JointModel,
-    structure: Structure,
-    histories: Histories,
+    model: Specification,
     cohort: Cohort,
     priors: Priors | None,
     seed: int | None,
@@ -69,9 +66,10 @@ def sample_joint(
         raise InputError(f"priors must be a dynrisk.Priors, not {type(priors).__name__}.")
     chains, draws = whole_number(chains, "chains", 2, 64), whole_number(draws, "draws", 100, 100_000)
     rng, cores = np.random.default_rng(seed), available_cores(cores)
+    problem = Problem.of(model, cohort)
     # The matrices are small, and after each call BLAS's idle threads would spin on the chains' cores.
     with threadpool_limits(1, "blas"), progress_bar("Sampling", progress, unit=" draws") as bar:
-        target, mode = posterior_mode(structure, histories, cohort, priors)
+        target, mode = posterior_mode(problem, priors)
         structure = target.structure
         for sampled, run, error in _rounds(target, mode, rng.spawn(chains), draws, cores, bar):
             thetas = sampled.thetas(run.pooled).reshape(run.points.shape)
@@ -83,7 +81,7 @@ def sample_joint(
     laplace = mode.value + len(mode.point) / 2 * np.log(2 * np.pi) + np.linalg.slogdet(mode.root)[1]
     evidence = Evidence(*bridged, float(laplace))
     posterior = Posterior(
-        model, structure, priors, thetas, run.diverging, ess, rhat, evidence, histories.fingerprint(cohort), error
+        model, structure, priors, thetas, run.diverging, ess, rhat, evidence, problem.fingerprint, error
     )
     posterior.warn_unless_converged()
     return posterior

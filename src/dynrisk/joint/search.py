@@ -1,75 +1,108 @@
 """The first part of every fit: get near the maximum cheaply, and settle the quadrature there by measured error."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from dynrisk.cohort.cohort import Cohort
+from dynrisk.cohort.follow_up import FollowUp
 from dynrisk.cohort.histories import Histories
+from dynrisk.formulas.design import require_independent
+from dynrisk.joint.likelihood import Likelihood
+from dynrisk.joint.specification import Specification
 from dynrisk.joint.structure import MOST_TIME_NODES, Structure
-from dynrisk.kernels.batch import Batch
-from dynrisk.markers.mixed import MixedFit
-from dynrisk.numerics.optimise import inverse_root
+from dynrisk.markers.start import floored_covariance, rough_start
+from dynrisk.numerics.rules import legendre
 
 _TIME_ERROR = 5e-5  # in the mean log-likelihood of a patient
+_LARGEST_TIME_ERROR = 5e-3  # that is let pass at the most nodes
 _PROBED_PATIENTS = 2000
 
 
-def floored_covariance(mixed: MixedFit, histories: Histories) -> np.ndarray:
-    """The mixed model's D, which is often singular, with no variance below the least that the visits could detect."""
-    _, sigma, root = mixed.trajectory.split(mixed.theta)
-    z = mixed.trajectory.matrices(histories)[1]
-    to_effects = inverse_root(z.T @ z / len(histories))[0]
-    whitened = np.linalg.solve(to_effects, root)
-    values, vectors = np.linalg.eigh(whitened @ whitened.T)
-    standard_error_at_zero = sigma**2 * np.sqrt(2 / len(histories))
-    floored = to_effects @ vectors * np.sqrt(np.maximum(values, standard_error_at_zero))
-    return floored @ floored.T
+@dataclass(frozen=True)
+class Problem:
+    """What is fitted. `start` has each marker's rough mixed model, a floored D, and constant hazards."""
+
+    structure: Structure
+    histories: Histories
+    outcomes: FollowUp
+    start: np.ndarray
+    fingerprint: str
+
+    @classmethod
+    def of(cls, model: Specification, cohort: Cohort) -> "Problem":
+        """Refuses data that cannot identify the model."""
+        (structure, histories), outcomes = model.structure_for(cohort), cohort.outcomes
+        trajectory, theta = structure.trajectory, np.zeros(len(structure.labels))
+        mixed, histories = rough_start(trajectory, histories, cohort.outliers)
+        theta[: len(mixed)] = mixed
+        root = np.linalg.cholesky(floored_covariance(trajectory, mixed, histories))
+        theta[trajectory.blocks.root] = root[trajectory.free]
+        events = np.bincount(outcomes.cause)[1:]
+        theta[structure.spline_slots] = np.log(events / np.sum(outcomes.stop - outcomes.entry))[:, None, None]
+        _require_identified(structure, histories, theta)
+        return cls(structure, histories, outcomes, theta, histories.fingerprint(cohort))
+
+    @property
+    def covariance(self) -> np.ndarray:
+        """D at the start."""
+        root = self.structure.trajectory.split(self.start)[2]
+        return root @ root.T
+
+    def probed(self) -> np.ndarray:
+        """Enough of the patients to judge a mean by."""
+        return np.arange(0, len(self.histories), -(-len(self.histories) // _PROBED_PATIENTS))
+
+    def approach(
+        self, structure: Structure, improve: Callable[[Likelihood], np.ndarray], error: float, strictness: float = 1.0
+    ) -> tuple[Structure, Likelihood, str]:
+        """The structure with enough time nodes, its likelihood with each patient's own nodes, and any fault in those.
+
+        `improve` moves its caller's point towards the maximum of a coarse likelihood, and returns theta there.
+        Time nodes are doubled until doubling changes nothing, which matters when the hazard moves fast.
+        """
+
+        def coarse(structure: Structure, histories: Histories, outcomes: FollowUp) -> Likelihood:
+            likelihood = Likelihood(structure, histories, outcomes)
+            likelihood.batch.use_nodes(likelihood.batch.least_nodes((3, 2, 1)))
+            return likelihood
+
+        probed = self.probed()
+        some = self.histories.take(probed), self.outcomes.take(probed)
+        likelihood = coarse(structure, self.histories, self.outcomes)
+        while True:
+            theta = improve(likelihood)
+            finer = structure.with_time_nodes(2 * structure.time_nodes)
+            checked = coarse(finer, *some)
+            change = abs(np.mean(checked.log_likelihoods(theta) - likelihood.log_likelihoods(theta)[probed]))
+            if not change > _TIME_ERROR or structure.time_nodes > MOST_TIME_NODES:
+                break
+            structure = finer
+            likelihood = checked if len(probed) == len(self.histories) else coarse(finer, self.histories, self.outcomes)
+        fault = ""
+        if change > _LARGEST_TIME_ERROR:
+            fault = f"the hazard moves too fast for {structure.time_nodes} time nodes. Use fewer baseline knots"
+        return structure, likelihood.calibrated(theta, error, strictness), fault
 
 
-def starting_point(structure: Structure, mixed: MixedFit, covariance: np.ndarray, cohort: Cohort) -> np.ndarray:
-    """The mixed model with a floored `covariance`, and constant hazards that ignore the marker.
-
-    A search that started at a singular D would stay there, since the score of its root vanishes by symmetry.
-    """
-    theta = np.zeros(len(structure.labels))
-    beta, sigma, _ = mixed.trajectory.split(mixed.theta)
-    theta[: len(mixed.theta)] = mixed.trajectory.join(beta, float(sigma), np.linalg.cholesky(covariance))
-    for k, cause in enumerate(structure.causes, 1):
-        theta[structure.slots("baseline", cause)] = np.log(np.sum(cohort.cause == k) / cohort.event_time.sum())
-    return theta
-
-
-def approach(
-    structure: Structure,
-    histories: Histories,
-    cohort: Cohort,
-    improve: Callable[[Batch], np.ndarray],
-    tolerance: float,
-    least: int,
-) -> tuple[Structure, Batch]:
-    """The structure with enough time nodes, and its likelihood with each patient's own Gauss-Hermite nodes.
-
-    `improve` moves its caller's point towards the maximum of a coarse likelihood, and returns theta there.
-    Time nodes are doubled until doubling changes nothing, which matters when the hazard moves fast early on.
-    """
-    probed = np.arange(0, len(cohort), -(-len(cohort) // _PROBED_PATIENTS))
-
-    def coarse(structure: Structure, patients: np.ndarray) -> Batch:
-        batch = structure.likelihood(histories.take(patients), cohort.event_time[patients], cohort.cause[patients])
-        batch.use_nodes(np.full((len(patients), len(structure.index.random)), 3))
-        return batch
-
-    while True:
-        batch = coarse(structure, np.arange(len(cohort)))
-        theta = improve(batch)
-        if structure.time_nodes > MOST_TIME_NODES:
-            break
-        finer = replace(structure, time_nodes=2 * structure.time_nodes)
-        change = coarse(finer, probed).log_likelihoods(theta) - batch.log_likelihoods(theta)[probed]
-        if abs(change.mean()) < _TIME_ERROR:
-            break
-        structure = finer
-    batch.calibrate(lambda: batch.log_likelihoods(theta), tolerance, (max(least, 3), least))
-    return structure, batch
+def _require_identified(structure: Structure, histories: Histories, theta: np.ndarray) -> None:
+    """Refuse a hazard term that free baseline hazards and the other terms could imitate exactly."""
+    links, trajectory, baseline, n = structure.links, structure.trajectory, structure.baseline, len(histories)
+    edges = np.array([baseline.start, *structure.corners, baseline.end])
+    shares = np.append(legendre(min(links.weights.shape[1] + 1, 12))[0], 1)
+    times = (edges[:-1, None] + np.diff(edges)[:, None] * shares).ravel()
+    # Any values in general position would do: only the rank matters.
+    generic, (beta, _, root) = np.random.default_rng(0).normal, trajectory.split(theta)
+    effects = generic(size=(n, len(root))) * np.linalg.norm(root, axis=1)
+    path = trajectory.coefficients(histories, beta * generic(1, 0.1, len(beta)), effects)
+    columns = links.columns(histories, path, times).reshape(n * len(times), -1)
+    patient, when = np.divmod(np.arange(len(columns)), len(times))
+    stratum = structure.stratum(histories, patient, times[when])
+    for k, cause in enumerate(structure.causes):
+        group = np.unique(structure.spline_slots[k, stratum, 0] * len(times) + when, return_inverse=True)[1]
+        own = columns[:, links.cause == k].T
+        centred = own - np.reshape([np.bincount(group, c)[group] / np.bincount(group)[group] for c in own], own.shape)
+        centred[np.linalg.norm(centred, axis=1) < 1e-9 * np.linalg.norm(own, axis=1)] = 0.0  # only rounding is left
+        names = [structure.labels[slot].term for slot in structure.column_slots[links.cause == k]]
+        require_independent(centred.T, names, f"the hazard of {cause}")

@@ -1,5 +1,6 @@
-"""A joint model's terms once they are fixed: what theta means, and the arrays that the kernels need."""
+"""A joint model's terms once they are fixed, and what each entry of theta means."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,182 +9,129 @@ import numpy as np
 from dynrisk.arguments import whole_number
 from dynrisk.cohort.histories import Histories
 from dynrisk.cohort.inputs import Inputs
-from dynrisk.formulas.design import Design, require_independent
-from dynrisk.formulas.expressions import Memory, evaluate
-from dynrisk.kernels.batch import Batch
-from dynrisk.kernels.patient import Index
+from dynrisk.joint.baseline import Baseline
+from dynrisk.joint.links import Hazard, Links
+from dynrisk.joint.strata import Strata
+from dynrisk.kernels.patient import HazardIndex
 from dynrisk.markers.summary import Label, marker_labels
-from dynrisk.markers.trajectory import ASSOCIATIONS, Trajectory
-from dynrisk.numerics.rules import legendre
-from dynrisk.numerics.splines import b_splines
+from dynrisk.markers.trajectory import Trajectory
 
 MOST_TIME_NODES = 100  # past this they are doubled no more
-_HISTORY_NODES = 8  # over the time before a landmark, which only tilts the random effects
-_SMOOTH = 12  # a hazard that needs more time nodes than this needs them all before a landmark too
 
 
 @dataclass(frozen=True)
 class Structure:
-    """log hazard of a cause = B(t)'baseline + w'gamma + factor(t) * sum of alpha * (value, slope or area of m).
+    """log hazard of a cause = B(t)'baseline of the stratum + gamma'(covariate columns) + alpha'(association columns).
 
-    `hazards` and `associations` have one entry for each cause. `knots` is the baseline's full knot vector.
-    `time_nodes` is the number of Gauss-Legendre nodes over a patient's follow-up.
+    After the markers' parameters, theta has each cause's gamma, alpha and baselines. `time_nodes` is the number of
+    Gauss-Legendre nodes over a patient's follow-up. The counts are the learning cohort's, where they were recorded.
     """
 
     inputs: Inputs
     trajectory: Trajectory
     causes: tuple[str, ...]
-    hazards: tuple[Design, ...]
-    associations: tuple[tuple[str, ...], ...]
-    knots: np.ndarray
-    factor: str | None
-    factor_memory: Memory
+    hazards: tuple[Hazard, ...]
+    baseline: Baseline
+    strata: Strata
     time_nodes: int
+    n_patients: int | None = None
+    n_events: dict[str, int] | None = None
 
     def __post_init__(self) -> None:
         whole_number(self.time_nodes, "time_nodes", 1, 2 * MOST_TIME_NODES)
 
-    @property
-    def follow_up(self) -> float:
-        """The time at which the baseline hazard ends."""
-        return self.trajectory.span
-
-    @cached_property
-    def covariate_names(self) -> list[str]:
-        """The columns of w, over all causes."""
-        return list(dict.fromkeys(name for design in self.hazards for name in design.names))
-
-    @cached_property
-    def terms(self) -> list[str]:
-        """The association terms that any cause has."""
-        return [term for term in ASSOCIATIONS if any(term in chosen for chosen in self.associations)]
-
-    @cached_property
-    def _columns(self) -> list[tuple[str, str]]:
-        splines = [("baseline", f"spline {i + 1}") for i in range(len(self.knots) - 4)]
-        return [
-            *(("hazard", n) for n in self.covariate_names),
-            *(("association", t) for t in self.terms),
-            *splines,
-        ]
+    def with_time_nodes(self, count: int) -> "Structure":
+        """The same with another number of time nodes, and without working anything out again."""
+        result = object.__new__(Structure)
+        vars(result).update(vars(self), time_nodes=count)
+        return result
 
     @cached_property
     def labels(self) -> list[Label]:
-        """The part, cause and term of each entry of theta."""
-        labels = marker_labels(self.trajectory)
-        for cause, design, chosen in zip(self.causes, self.hazards, self.associations):
-            has = {"hazard": design.names, "association": chosen}
-            labels += [(part, cause, term) for part, term in self._columns if term in has.get(part, [term])]
+        """Of each entry of theta."""
+        labels, markers = marker_labels(self.trajectory), self.trajectory.names
+        for cause, hazard in zip(self.causes, self.hazards, strict=True):
+            labels += [Label("hazard", cause, name) for name in hazard.covariates.names]
+            terms = zip(hazard.association.design.names, hazard.association.features, strict=True)
+            labels += [Label("association", cause, name, markers[feature.marker]) for name, feature in terms]
+            for stratum in dict.fromkeys(self.strata.names(hazard.strata)):
+                labels += [Label("baseline", cause, _spline(i, stratum)) for i in range(self.baseline.size)]
         return labels
-
-    @cached_property
-    def index(self) -> Index:
-        """Where the kernels find each coefficient."""
-        place = {label: i for i, label in enumerate(self.labels)}
-        slots = [[place.get((part, cause, term), -1) for part, term in self._columns] for cause in self.causes]
-        return self.trajectory.index._replace(slots=np.array(slots))
 
     def slots(self, part: str, cause: str | None = None) -> np.ndarray:
         """The positions in theta of one part's coefficients."""
         return np.array([i for i, label in enumerate(self.labels) if label[:2] == (part, cause)], dtype=int)
 
-    def covariates(self, histories: Histories) -> np.ndarray:
-        """w: shape (patients, columns)."""
-        result = np.empty((len(histories), len(self.covariate_names)))
-        for design in self.hazards:
-            columns = [self.covariate_names.index(name) for name in design.names]
-            result[:, columns] = design.covariate_columns(histories.covariates, histories.ids)
-        return result
+    @cached_property
+    def column_slots(self) -> np.ndarray:
+        """The positions in theta of the coefficients of `links.columns`."""
+        return np.flatnonzero([label.part in ("hazard", "association") for label in self.labels])
 
-    def paths(self, times: np.ndarray) -> np.ndarray:
-        """Each association term applied to the marker's functions of time: shape (*times, terms, K)."""
-        result = np.empty((*times.shape, len(self.terms), len(self.trajectory.functions)))
-        for a, term in enumerate(self.terms):
-            result[..., a, :] = self.trajectory.basis(times, term)
-        if self.factor is not None:
-            result *= self.factor_at(times)[..., None, None]
-        return result
+    @cached_property
+    def spline_slots(self) -> np.ndarray:
+        """The positions in theta of the baselines' coefficients: shape (causes, strata, splines)."""
+        starts = [
+            [self.labels.index(Label("baseline", cause, _spline(0, name))) for name in self.strata.names(hazard.strata)]
+            for cause, hazard in zip(self.causes, self.hazards)
+        ]
+        return np.array(starts)[..., None] + np.arange(self.baseline.size)
 
-    def factor_at(self, times: np.ndarray) -> np.ndarray:
-        """What multiplies every association term at each time."""
-        if self.factor is None:
-            return np.ones(times.shape)
-        return evaluate(self.factor, {self.trajectory.time: times.ravel()}, self.factor_memory).reshape(times.shape)
+    @cached_property
+    def corners(self) -> np.ndarray:
+        """The times at which a term such as I(year > 2) jumps, or a change stops reaching back to time 0."""
+        designs = [d for h in self.hazards for d in (h.covariates, h.association.design)]
+        designs += [d for path in self.trajectory.paths for d in (path.fixed, path.random)]
+        factors = " ".join({f for design in designs for product in design.of_time for f, _ in product})
+        time, number = rf"`?{re.escape(self.inputs.layout.time)}`?", r"(\d*\.?\d+(?:[eE][-+]?\d+)?)"
+        compared = re.findall(rf"\({time}\s*[<>]=?\s*{number}\)|\({number}\s*[<>]=?\s*{time}\)", factors)
+        windows = [feature.over for hazard in self.hazards for feature in hazard.association.features]
+        times = np.unique([*(float(a or b) for a, b in compared), *windows])
+        return times[(times > self.baseline.start) & (times < self.baseline.end)]
 
-    def coefficients(self, thetas: np.ndarray) -> list[np.ndarray]:
-        """gamma, alpha and the baseline's coefficients, each (..., causes, columns), with 0 where a cause has none."""
-        dense = np.where(self.index.slots >= 0, thetas[..., self.index.slots], 0.0)
-        return np.split(dense, np.cumsum([len(self.covariate_names), len(self.terms)]), axis=-1)
+    @cached_property
+    def links(self) -> Links:
+        """The hazards' columns."""
+        edges = np.array([self.baseline.start, *self.corners, self.baseline.end])
+        shares = np.union1d(np.geomspace(1e-4, 0.99, 64), np.linspace(0.004, 1, 128))
+        return Links(self.trajectory, self.hazards, (edges[:-1, None] + np.diff(edges)[:, None] * shares).ravel())
+
+    @cached_property
+    def index(self) -> HazardIndex:
+        """Where the kernels find each coefficient."""
+        weights, trajectory = self.links.weights, self.trajectory
+        column, function, source = np.nonzero(weights)
+        target = trajectory.n_functions + 1 + self.links.cause[column] * weights.shape[1] + function
+        multiplier = trajectory.blocks.beta.stop + trajectory.n_effects + column
+        return HazardIndex(
+            links=np.column_stack([target, self.column_slots[column], multiplier, source]),
+            link_weights=weights[column, function, source],
+            active=np.unique(target[np.isin(source, trajectory.index.random[:, 0])]),
+            baselines=np.array(self.spline_slots[..., 0], order="C"),
+            n_splines=self.baseline.size,
+            n_functions=weights.shape[1],
+        )
+
+    def stratum(self, histories: Histories, patient: np.ndarray, times: np.ndarray) -> np.ndarray:
+        """Of patients (positions), just before times."""
+        if not self.strata.factors:
+            return np.zeros(len(patient), dtype=int)
+        return self.strata.of(histories.covariates_at(patient, times, just_before=True), histories.ids[patient])
 
     def log_hazards(self, theta: np.ndarray, histories: Histories, path: np.ndarray, times: np.ndarray) -> np.ndarray:
-        """For known path coefficients (patients, K), at shared times: shape (patients, times, causes)."""
-        gamma, alpha, baseline = self.coefficients(theta)
-        by_path = np.tensordot(path, np.einsum("tak,ca->ktc", self.paths(times), alpha), 1)
-        return by_path + b_splines(times, self.knots) @ baseline.T + (self.covariates(histories) @ gamma.T)[:, None]
+        """For known coefficients of the paths (patients, K): shape (patients, times, causes).
 
-    def _batch(
-        self,
-        histories: Histories,
-        past: np.ndarray,
-        n_past: int,
-        later: np.ndarray,
-        weights: np.ndarray,
-        event: np.ndarray,
-        per_panel: int,
-    ) -> Batch:
-        nodes, unit_weights, _ = legendre(n_past)
-        times = np.hstack([past[:, None] * nodes, later])
-        with np.errstate(divide="ignore"):
-            log_weight = np.log(np.hstack([past[:, None] * unit_weights, weights]))
-        rows = self.trajectory.rows(histories)._replace(
-            covariates=self.covariates(histories),
-            event=event,
-            log_weight=log_weight,
-            baseline=b_splines(times, self.knots),
-            paths=self.paths(times),
-        )
-        return Batch(rows, self.index, n_past, per_panel)
+        `times` is one list for everyone, or a row for each patient.
+        """
+        links, shape = self.links, (len(histories), times.shape[-1])
+        by_cause = theta[self.column_slots, None] * (links.cause[:, None] == np.arange(len(self.causes)))
+        result = links.on_grid(histories, times) @ (np.swapaxes(links.coefficients(histories, path), 1, 2) @ by_cause)
+        baselines = np.tensordot(self.baseline.splines(times), theta[self.spline_slots].T, 1)
+        if not self.strata.factors:
+            return result + baselines[..., 0, :]
+        stratum = self.stratum(histories, np.indices(shape)[0].ravel(), np.broadcast_to(times, shape).ravel())
+        everyone = np.broadcast_to(baselines, (*shape, *baselines.shape[-2:]))
+        return result + np.take_along_axis(everyone, stratum.reshape(*shape, 1, 1), axis=2)[:, :, 0]
 
-    def likelihood(self, histories: Histories, time: float | np.ndarray, cause: int | np.ndarray = 0) -> Batch:
-        """For p(visits, follow-up to `time`, `cause` | theta), where cause 0 means still event-free."""
-        end = np.atleast_1d(np.asarray(time, dtype=float))
-        event = np.broadcast_to(cause, len(histories))[:, None] == np.arange(1, len(self.causes) + 1)
-        return self._batch(histories, end, self.time_nodes, end[:, None], np.ones((len(end), 1)), event, 1)
 
-    def forecast(self, histories: Histories, edges: np.ndarray, per_panel: int) -> Batch:
-        """For the panels between `edges`, which start at the landmark: one row of them, or one for each patient."""
-        edges = np.atleast_2d(edges)
-        nodes, weights, _ = legendre(per_panel)
-        widths = np.diff(edges)[..., None]
-        later = (edges[:, :-1, None] + widths * nodes).reshape(len(edges), -1)
-        no_event = np.zeros((len(histories), len(self.causes)))
-        return self._batch(
-            histories,
-            edges[:, 0],
-            _HISTORY_NODES if self.time_nodes <= _SMOOTH else self.time_nodes,
-            later,
-            (widths * weights).reshape(later.shape),
-            no_event,
-            per_panel,
-        )
-
-    def require_identified(self, histories: Histories) -> None:
-        """Refuse a hazard term that a free baseline hazard and the other terms could imitate exactly."""
-        times = self.follow_up * legendre(4)[0]
-        # Any values in general position would do: only the rank matters.
-        generic = np.random.default_rng(0).normal
-        beta = generic(size=len(self.trajectory.fixed.names))
-        effects = generic(size=(len(histories), len(self.index.random)))
-        sizes = np.concatenate([np.abs(m).max(axis=0) for m in self.trajectory.matrices(histories)])
-        path = self.trajectory.coefficients(histories, beta / sizes[: len(beta)], effects / sizes[len(beta) :])
-        terms = np.tensordot(path, self.paths(times), (1, 2)).reshape(len(histories) * len(times), -1)
-        columns = np.hstack([np.repeat(self.covariates(histories), len(times), axis=0), terms])
-        names = np.array([*self.covariate_names, *self.terms], dtype=object)
-        baseline = np.tile(np.eye(len(times)), (len(histories), 1))
-        for cause, slots in zip(self.causes, self.index.slots):
-            used = slots[: len(names)] >= 0
-            require_independent(
-                np.hstack([baseline, columns[:, used]]),
-                [*["baseline"] * len(times), *names[used]],
-                f"the hazard of {cause}",
-            )
+def _spline(number: int, stratum: str) -> str:
+    return f"spline {number + 1}" + (f" ({stratum})" if stratum else "")

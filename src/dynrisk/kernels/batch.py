@@ -4,17 +4,19 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from dynrisk.kernels.incidence import draw_particles, expected_incidence
-from dynrisk.kernels.integral import NODE_COUNTS
-from dynrisk.kernels.lanes import WIDTH, pack, unpack
+from dynrisk.kernels.grid import NODE_COUNTS
+from dynrisk.kernels.incidence import forecast
+from dynrisk.kernels.lanes import WIDTH, pack
 from dynrisk.kernels.likelihood import log_likelihood
-from dynrisk.kernels.patient import Blocks, Index
-from dynrisk.numerics.rules import legendre
+from dynrisk.kernels.packing import Nodes, Values, packed
+from dynrisk.kernels.paths import MarkerData, MarkerIndex, gaussian_paths
+from dynrisk.kernels.patient import HazardIndex
+from dynrisk.numerics.rules import POINT_COUNTS, balanced_points, legendre
 
-_MOST_NODES = 20_000  # in one patient's grid
+_MOST_NODES = 20_000  # in one patient's product grid
+_MOST_PRODUCT_AXES = 4  # where measured values need nodes; hazards alone leave all but a few axes Gaussian
 _SUDDEN = 5  # after a change of this many tolerances, two rules may agree by accident, so a third is asked
-_NEXT_COUNT = np.zeros(NODE_COUNTS[-1] + 1, dtype=np.int64)
-_NEXT_COUNT[list(NODE_COUNTS[:-1])] = NODE_COUNTS[1:]
+_NO_HAZARD = HazardIndex(np.zeros((0, 4), int), np.zeros(0), np.zeros(0, int), np.zeros((0, 0), int), 0, 0)
 
 
 def _matrix(thetas: np.ndarray) -> np.ndarray:
@@ -23,113 +25,163 @@ def _matrix(thetas: np.ndarray) -> np.ndarray:
 
 
 class Batch:
-    """Patients packed for the kernels.
+    """Patients packed for the kernels. Every argument and result has a row for each patient, in the order given.
 
-    `rows` are the fields of `Blocks` with one row per patient; the time nodes may be one row that all share.
-    The first `n_past` nodes cover the time lived through. `per_panel` is the size of each later panel.
+    `events` (patients, causes) is for likelihoods. `per_panel` is the size of each panel of nodes after a landmark.
+    `nodes` (patients, d) is the quadrature, and `error` what `calibrate` could not bring within its tolerance.
     """
 
-    def __init__(self, rows: Blocks, index: Index, n_past: int, per_panel: int = 1) -> None:
-        self.index, self.n_past, self.size = index, n_past, len(rows.n_visits)
-        self.integrator = legendre(per_panel)[2]
-        self.panels = (rows.paths.shape[1] - n_past) // per_panel
-        self.blocks = Blocks(*(pack(np.asarray(field, dtype=float)) for field in rows))
-        self.place = np.arange(self.size)  # each patient's lane
+    def __init__(
+        self,
+        markers: MarkerData,
+        marker_index: MarkerIndex,
+        values: Values,
+        nodes: Nodes | None = None,
+        index: HazardIndex = _NO_HAZARD,
+        events: np.ndarray | None = None,
+        per_panel: int = 1,
+    ) -> None:
+        self.size, n_causes = len(markers.totals), len(index.baselines)
+        self._rows = markers, values, nodes or Nodes.none(self.size)
+        self._events = np.zeros((self.size, n_causes)) if events is None else events.astype(float)
+        random = np.unique(marker_index.random[:, 0])
+        seen = values.counts.sum(axis=0)[np.searchsorted(marker_index.markers[:, 1], random, side="right")] > 0
+        self._indices = marker_index, index._replace(active=np.concatenate([random[seen], index.active]))
+        self.d = min(len(self._indices[1].active), len(marker_index.random))
+        self.has_values = bool(seen.any())
+        self.scattered = self.has_values and self.d > _MOST_PRODUCT_AXES
+        self._integrator = legendre(per_panel)[2]
+        self.panels = self._rows[2].outside.shape[1] // per_panel
         self.mode_tolerance = 1e-6
-        self.use_nodes(np.ones((self.size, len(index.random)), dtype=np.int64))
+        self.error = np.zeros(self.size)
+        self._arrange(np.ones((self.size, self.d), dtype=np.int64))
 
-    def use_nodes(self, counts: np.ndarray) -> None:
-        """Set each patient's Gauss-Hermite nodes on each axis, (patients, q), in the order of the lanes."""
-        self.counts = pack(counts)
+    def _arrange(self, nodes: np.ndarray) -> None:
+        """A block costs as much as its hardest patient, so like goes with like."""
+        _, values, time_nodes = self._rows
+        terms = values.counts.sum(axis=1) + time_nodes.counts
+        self._order = np.lexsort([terms, *nodes.T, np.log2(terms + 1).round()])
+        self._block, self._lane = np.divmod(np.argsort(self._order), WIDTH)
+        self._markers, self._terms = packed(*self._rows, self._order)
+        self._packed_events = pack(self._events[self._order])
+        most_values = np.diff(self._terms.value_starts[:: values.counts.shape[1]]).max()
+        self._most_terms = int(most_values + np.ptp(self._terms.node_spans, axis=1).max() * self._events.shape[1])
+        self._everyone = self._in_lanes(np.ones((self.size, 1)))
+        self.use_nodes(nodes)
 
-    def calibrate(self, result: Callable[[], np.ndarray], tolerance: float, least: Sequence[int] = (3, 2)) -> None:
-        """Add nodes for each patient, axis by axis, while that changes their `result` by more than `tolerance`.
+    def use_nodes(self, nodes: np.ndarray) -> None:
+        """Set each patient's Gauss-Hermite nodes on each axis, or if `scattered` their points on the first."""
+        self.nodes, self._counts = nodes, pack(nodes[self._order])
 
-        `least` is the number to start from on the first axes; its last entry serves the rest.
-        """
-        lanes, axes = np.argsort(self.place), np.arange(len(self.index.random))
-        counts = np.tile(np.take(least, axes, mode="clip"), (self.size, 1))
+    def least_nodes(self, least: Sequence[int]) -> np.ndarray:
+        """A rule with `least` on the first axes, whose last entry serves the rest. Measured values need more."""
+        if self.scattered:
+            return np.tile([POINT_COUNTS[0], *[1] * (self.d - 1)], (self.size, 1))
+        counts = np.take(least, np.arange(self.d), mode="clip")
+        if self.has_values:
+            counts = np.maximum(counts, np.take((4, 3, 2), np.arange(self.d), mode="clip"))
+        return np.tile(counts, (self.size, 1))
+
+    def calibrate(self, result: Callable[[], np.ndarray], tolerance: float, least: Sequence[int] = (3, 2, 1)) -> None:
+        """From `least`, add nodes for each patient, axis by axis, while that changes their `result` by `tolerance`."""
+        ladder = np.array([*(POINT_COUNTS if self.scattered else NODE_COUNTS), 0])
+        counts, self.error = self.least_nodes(least), np.zeros(self.size)
 
         def trial(counts: np.ndarray) -> np.ndarray:
             self.use_nodes(counts)
-            return result().reshape(self.size, -1)[lanes]
+            return result().reshape(self.size, -1)
 
         current = trial(counts)
-        for axis in range(counts.shape[1]):
+        for axis in range(1 if self.scattered else self.d):
             unsettled, more, change = np.ones(self.size, dtype=bool), counts.copy(), np.zeros(self.size)
             while unsettled.any():
-                more[:, axis] = _NEXT_COUNT[more[:, axis]]
-                unsettled &= (more[:, axis] > 0) & (more.prod(axis=1) <= _MOST_NODES)
+                more[:, axis] = ladder[np.searchsorted(ladder[:-1], more[:, axis], side="right")]
+                capped = unsettled & ((more[:, axis] == 0) | (more.prod(axis=1) > _MOST_NODES))
+                self.error[capped] += change[capped]
+                unsettled &= ~capped
                 finer = trial(more * unsettled[:, None])
                 doubtful, change = change > _SUDDEN * tolerance, np.abs(finer - current).max(axis=1)
                 better = unsettled & (change > tolerance)
                 counts[better], current[better] = more[better], finer[better]
                 unsettled &= better | doubtful
-        # A block costs as much as its hardest patient, so like goes with like.
-        order = np.lexsort(counts.T)
-        own_nodes = len(self.blocks.paths) > 1 or self.size <= WIDTH
-        moved = [pack(unpack(field)[order]) for field in self.blocks[: None if own_nodes else -3]]
-        self.blocks = Blocks(*moved, *self.blocks[len(moved) :])
-        self.place = np.argsort(order)[self.place]
-        self.use_nodes(counts[order])
+        self._arrange(counts)
 
     def _zeros(self, *shape: int) -> np.ndarray:
-        return np.zeros((len(self.counts), *shape, WIDTH))
+        return np.zeros((len(self._counts), *shape, WIDTH))
 
-    def _rows(self, blocks: np.ndarray) -> np.ndarray:
-        return blocks[self.place // WIDTH, ..., self.place % WIDTH]
+    def _in_rows(self, blocks: np.ndarray) -> np.ndarray:
+        return blocks[self._block, ..., self._lane]
 
-    def _likelihood(self, thetas: np.ndarray, score_blocks: int) -> tuple[np.ndarray, np.ndarray]:
+    def _in_lanes(self, rows: np.ndarray) -> np.ndarray:
+        """The lanes left over get 0."""
+        blocks = np.zeros((-(-self.size // WIDTH), rows.shape[1], WIDTH))
+        blocks[self._block, :, self._lane] = rows
+        return blocks
+
+    def _arguments(self, thetas: np.ndarray) -> tuple:
+        data = self._markers, self._indices[0], self._terms, self._indices[1], self._most_terms
+        points = balanced_points(self.d) if self.scattered else np.zeros((0, self.d))
+        return *data, thetas, self._counts, points, self.mode_tolerance
+
+    def _likelihood(self, thetas: np.ndarray, shares: np.ndarray, score_blocks: int) -> tuple[np.ndarray, np.ndarray]:
         thetas = _matrix(thetas)
         out, scores = self._zeros(len(thetas)), np.zeros((score_blocks, *thetas.shape, WIDTH))
-        log_likelihood(self.blocks, self.index, thetas, self.counts, self.mode_tolerance, out, scores)
+        log_likelihood(*self._arguments(thetas), self._packed_events, shares, out, scores)
         return out, scores
 
     def log_likelihoods(self, thetas: np.ndarray) -> np.ndarray:
         """Shape (patients, draws)."""
-        return self._rows(self._likelihood(thetas, 0)[0])
+        return self._in_rows(self._likelihood(thetas, self._everyone, 0)[0])
 
     def scores(self, theta: np.ndarray) -> np.ndarray:
         """Shape (patients, parameters)."""
-        return self._rows(self._likelihood(theta, len(self.counts))[1])[:, 0]
+        return self._in_rows(self._likelihood(theta, self._everyone, len(self._counts))[1])[:, 0]
 
-    def totals(self, thetas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The sums over patients of the log-likelihood (draws) and the score (draws, parameters)."""
-        out, scores = self._likelihood(thetas, 2)
-        spare = (self.size - 1) % WIDTH + 1  # the last block's lanes from here on are padding
-        out[-1, :, spare:] = scores[1, ..., spare:] = 0.0
-        return out.sum(axis=(0, 2)), scores.sum(axis=(0, 3))
+    def totals(self, thetas: np.ndarray, shares: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """The sums of the log-likelihood (draws) and the score (draws, parameters), weighted by any `shares`.
+
+        Those are (patients, draws or 1).
+        """
+        weights = self._everyone if shares is None else self._in_lanes(shares)
+        out, scores = self._likelihood(thetas, weights, 1)
+        return (out * weights).sum(axis=(0, 2)), scores[0].sum(axis=2)
+
+    def _forecast(self, thetas: np.ndarray, normals: np.ndarray) -> list[np.ndarray]:
+        thetas, each = _matrix(thetas), max(normals.shape[1], 1)
+        tails = (), (self._markers.moments.shape[1],), (self.panels, self._events.shape[1])
+        outs = [self._zeros(len(thetas), each, *tail) for tail in tails]
+        forecast(*self._arguments(thetas), self._integrator, _matrix(normals), *outs)
+        return outs
 
     def incidence(self, thetas: np.ndarray) -> np.ndarray:
         """The probability of each cause in each panel: shape (patients, draws, panels, causes)."""
-        thetas = _matrix(thetas)
-        out = self._zeros(len(thetas), self.panels, len(self.index.slots))
-        expected_incidence(
-            self.blocks,
-            self.index,
-            thetas,
-            self.counts,
-            self.mode_tolerance,
-            self.n_past,
-            self.integrator,
-            out,
-        )
-        return self._rows(out)
+        return self._in_rows(self._forecast(thetas, np.zeros((0, 0, 0, WIDTH)))[2])[:, :, 0]
 
     def particles(self, thetas: np.ndarray, normals: np.ndarray) -> tuple[np.ndarray, ...]:
         """For `normals` (draws, each, q): log weights, paths and incidences, of shape (patients, draws, each, ...)."""
         draws, each, q = normals.shape
+        if self.size > 1 or each % WIDTH:
+            return tuple(map(self._in_rows, self._forecast(thetas, normals[..., None].repeat(WIDTH, 3))))
         # A lone patient is copied into every lane, and each lane can then draw a particle of its own.
-        across = self.size == 1 and each % WIDTH == 0
-        lanes = normals.reshape(draws, -1, WIDTH, q).swapaxes(2, 3) if across else normals[..., None].repeat(WIDTH, 3)
-        tails = (), (self.blocks.paths.shape[3],), (self.panels, len(self.index.slots))
-        outs = [self._zeros(*lanes.shape[:2], *tail) for tail in tails]
-        draw_particles(self.blocks, self.index, _matrix(thetas), _matrix(lanes), self.n_past, self.integrator, *outs)
-        if across:
-            return tuple(np.moveaxis(out, -1, 3).reshape(1, draws, each, *tail) for out, tail in zip(outs, tails))
-        return tuple(map(self._rows, outs))
+        self._terms.values[...] = self._terms.values[..., :1]
+        outs = self._forecast(thetas, normals.reshape(draws, -1, WIDTH, q).swapaxes(2, 3))
+        return tuple(np.moveaxis(out, -1, 3).reshape(1, draws, each, *out.shape[3:-1]) for out in outs)
 
     def paths_at_mode(self, thetas: np.ndarray) -> np.ndarray:
-        """The coefficients of m(t) at the random effects' mode: shape (patients, draws, K)."""
+        """The paths' coefficients at the random effects' mode: shape (patients, draws, K)."""
         thetas = _matrix(thetas)
-        return self.particles(thetas, np.zeros((len(thetas), 1, len(self.index.random))))[1][:, :, 0]
+        if not self.d:  # with the patients last in memory, as resampling wants them
+            means = self._gaussian_paths(thetas, 0)[0].transpose(1, 2, 0, 3)
+            return means.reshape(*means.shape[:2], -1).take(self._block * WIDTH + self._lane, axis=2).transpose(2, 0, 1)
+        return self.particles(thetas, np.zeros((len(thetas), 1, len(self._indices[0].random))))[1][:, :, 0]
+
+    def _gaussian_paths(self, thetas: np.ndarray, n_effects: int) -> tuple[np.ndarray, np.ndarray]:
+        shape = len(thetas), self._markers.moments.shape[1]
+        means, effects = self._zeros(*shape), self._zeros(*shape, n_effects)
+        gaussian_paths(self._markers, self._indices[0], thetas, means, effects)
+        return means, effects
+
+    def gaussian_paths(self, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Given only the exact Gaussian values: the paths' mean (patients, K), and a root of their covariance."""
+        means, effects = self._gaussian_paths(_matrix(theta), len(self._indices[0].random))
+        return self._in_rows(means)[:, 0], self._in_rows(effects)[:, 0]

@@ -1,27 +1,31 @@
 """What may happen after a landmark, given the history: by quadrature, and as weighted particles.
 
-The first `n_past` time nodes lie before the landmark. The rest come in panels of `len(integrator)` nodes, where
+The time nodes outside the integrand lie after the landmark. They come in panels of `len(integrator)` nodes, where
 `integrator` maps a panel's weighted hazards to the cumulative hazard at its nodes.
 """
 
-from math import exp, log
+from math import exp
 
 from numpy import ndarray
 
 from dynrisk.kernels.algebra import dot
-from dynrisk.kernels.integral import (
-    align_axes,
-    density_ratio,
-    find_mode,
-    new_integral,
-    next_node,
-    set_rule,
-    start_grid,
-    total_hazard,
-)
+from dynrisk.kernels.grid import hazards_at, new_grid, next_node, set_rule, start_grid
+from dynrisk.kernels.integral import find_mode, log_ratio, new_integral, set_axes, widen_axes
 from dynrisk.kernels.jit import helper, kernel
 from dynrisk.kernels.lanes import Lanes, as_lanes, empty, larger
-from dynrisk.kernels.patient import Blocks, Index, new_marker, set_hazards, set_marker
+from dynrisk.kernels.paths import MarkerData, MarkerIndex, new_paths, set_paths
+from dynrisk.kernels.patient import HazardIndex, TermData, new_projection, project, set_hazards, set_values
+
+_PARTICLE_CURVATURE = 0.5  # of the measured values; with none of the hazards', that keeps the weights even
+
+
+@helper
+def total_hazard(hazard: ndarray, n: int) -> Lanes:
+    """The sum of the first n."""
+    total = 0.0
+    for j in range(n):
+        total += hazard[j]
+    return total
 
 
 @helper
@@ -56,82 +60,69 @@ def _add_incidence(hazard: ndarray, integrator: ndarray, weight: Lanes, out: nda
 
 
 @kernel
-def expected_incidence(
-    data: Blocks,
-    index: Index,
+def forecast(
+    markers: MarkerData,
+    marker_index: MarkerIndex,
+    data: TermData,
+    index: HazardIndex,
+    most_terms: int,
     thetas: ndarray,
     counts: ndarray,
+    points: ndarray,
     tolerance: float,
-    n_past: int,
     integrator: ndarray,
-    out: ndarray,
-) -> None:
-    """P(cause, panel | visits, no event so far, theta), into zeros `out` (blocks, draws, panels, causes, WIDTH).
-
-    With one node on each axis this is the conditional estimator: the incidence at the random effects' mode.
-    """
-    q, n_causes = len(index.random), len(index.slots)
-    n, n_all = n_past * n_causes, data.paths.shape[1] * n_causes
-    it, m, scratch = new_integral(q, n_all), new_marker(data, index), empty((len(integrator) + n_causes,))
-    for block in range(len(counts)):
-        size = set_rule(it, counts[block])
-        for draw in range(len(thetas) if size else 0):
-            set_marker(data, block, index, thetas[draw], m, it)
-            set_hazards(data, block, index, thetas[draw], m, it)
-            find_mode(it, n, tolerance)
-            align_axes(it, n, n_all)
-            start_grid(it, n_all)
-            at_mode, total, result = total_hazard(it.hazard[q], n), 0.0, as_lanes(out)[block, draw]
-            for _ in range(size):
-                weight = next_node(it, n_all)
-                weight *= density_ratio(it, n, at_mode)
-                total += weight
-                _add_incidence(it.hazard[0, n:], integrator, weight, result, scratch)
-            for panel in range(len(result)):
-                for cause in range(n_causes):
-                    result[panel, cause] /= total
-
-
-@kernel
-def draw_particles(
-    data: Blocks,
-    index: Index,
-    thetas: ndarray,
     normals: ndarray,
-    n_past: int,
-    integrator: ndarray,
     log_weight: ndarray,
     path: ndarray,
     incidence: ndarray,
 ) -> None:
-    """Importance samples of the random effects, one for each of `normals` (draws, each, q, WIDTH); zeros give the mode.
+    """P(cause, panel | values, no event so far, theta), into the zeros (blocks, draws, each, panels, causes, WIDTH).
 
-    log_weight (blocks, draws, each, WIDTH) has mean exp() equal to p(visits, no event by the landmark | theta).
-    path (blocks, draws, each, K, WIDTH) gets the coefficients of m(t), and the zeros
-    incidence (blocks, draws, each, panels, causes, WIDTH) the probabilities given those effects.
+    With no `normals`, each is 1 and the effects are integrated out; one node on each axis puts in their mode.
+    With `normals` (draws, each, q, WIDTH) the probabilities are given an importance sample of the effects for each,
+    where zeros give the mode. Then path (blocks, draws, each, K, WIDTH) gets the paths' coefficients, and log_weight
+    (blocks, draws, each, WIDTH) has mean exp() equal to p(values, no event by the landmark | theta).
     """
-    q, n_causes = len(index.random), len(index.slots)
-    n, n_all = n_past * n_causes, data.paths.shape[1] * n_causes
-    it, m, scratch = new_integral(q, n_all), new_marker(data, index), empty((len(integrator) + n_causes,))
-    for block in range(len(path)):
-        for draw in range(len(thetas)):
-            peak, _ = set_marker(data, block, index, thetas[draw], m, it)
-            set_hazards(data, block, index, thetas[draw], m, it)
-            find_mode(it, n, 1e-6)
-            # The spread given the visits alone is wider than the target's, which bounds the weights.
-            for d in range(q):
-                for e in range(q):
-                    it.axes[d, e] = it.prior_root[d, e]
-            peak += align_axes(it, n, n_all)
-            at_mode = total_hazard(it.hazard[q], n)
+    d, q, n_causes = counts.shape[1], len(marker_index.random), len(index.baselines)
+    n_coordinates = markers.moments.shape[1] + 1 + n_causes * index.n_functions
+    paths, at = new_paths(n_coordinates, q), new_projection(n_coordinates, d, q, data)
+    (terms, frame), grid = new_integral(d, most_terms), new_grid(d, most_terms, points)
+    z, hazards, effects, scratch = grid.z, grid.hazard[0], paths.centre, empty((len(integrator) + n_causes,))
+    for block in range(len(counts)):
+        size = set_rule(grid, counts[block])
+        for draw in range(len(thetas) if size else 0):
+            theta, out = thetas[draw], as_lanes(incidence)[block, draw]
+            peak = set_paths(markers, block, marker_index, theta, paths)
+            project(as_lanes(markers.multipliers)[block], index, theta, paths, at)
+            constant, v = set_values(data, block, marker_index, theta, paths.mean, at.spread, terms)
+            n, n_all = set_hazards(data, block, index, theta, paths.mean, at, terms, v)
+            at_mode = find_mode(terms, frame, v, n, tolerance)
+            if not len(normals):
+                start_grid(grid, terms, frame, v, n, n_all)
+                total = 0.0
+                for node in range(size):
+                    weight = next_node(grid, terms, node, v, n_all)
+                    weight *= exp(log_ratio(terms, frame, z, hazards, v, n) - at_mode)
+                    total += weight
+                    _add_incidence(hazards[n - v :], integrator, weight, out[0], scratch)
+                for panel in range(out.shape[1]):
+                    for cause in range(n_causes):
+                        out[0, panel, cause] /= total
+                continue
+            widen_axes(terms, frame, v, _PARTICLE_CURVATURE)
+            peak += constant + set_axes(terms, frame, n, n_all, len(normals) == 0)
             for each in range(normals.shape[1]):
-                for d in range(q):
-                    it.z[d] = as_lanes(normals)[draw, each, d]
-                for j in range(n_all):
-                    it.hazard[0, j] = it.hazard[q, j] * exp(dot(it.along[:, j], it.z, q))
-                as_lanes(log_weight)[block, draw, each] = peak + log(density_ratio(it, n, at_mode))
-                for d in range(q):
-                    it.vector[d] = it.mode[d] + dot(it.axes[:, d], it.z, q)
-                for k in range(len(m.mean)):
-                    as_lanes(path)[block, draw, each, k] = m.mean[k] + dot(m.effect[k], it.vector, q)
-                _add_incidence(it.hazard[0, n:], integrator, 1.0, as_lanes(incidence)[block, draw, each], scratch)
+                drawn = as_lanes(normals)[draw, each]
+                for e in range(q):
+                    effects[e] = drawn[e]
+                for a in range(d):
+                    z[a] = dot(at.directions[a], drawn, q)
+                for a in range(d):  # within the directions that the terms see, x takes the place of z
+                    move = frame.mode[a] + dot(z, frame.axes[:, a], d) - z[a]
+                    for e in range(q):
+                        effects[e] += move * at.directions[a, e]
+                for k in range(path.shape[3]):
+                    as_lanes(path)[block, draw, each, k] = paths.mean[k] + dot(paths.effect[k], effects, q)
+                hazards_at(z, terms, v, n_all, hazards)
+                as_lanes(log_weight)[block, draw, each] = peak + log_ratio(terms, frame, z, hazards, v, n)
+                _add_incidence(hazards[n - v :], integrator, 0.0 * peak + 1.0, out[each], scratch)

@@ -1,11 +1,11 @@
 """The one integral behind every likelihood and prediction:
 
-    I = (2 pi)^(-q/2) * integral of exp(-u'Pu/2 + r'u - sum over j < n of h_j(u)) du,   h_j(u) = exp(a_j + c_j'u).
+    I = E exp(r'x + sum over j < n of g_j(a_j + c_j'x)),   x ~ N(0, identity).
 
-It knows nothing of markers, causes or associations. The integrand is log-concave, so Newton's method finds its
-mode, and Gauss-Hermite nodes u = mode + axes'z are laid around that. The axes follow the hazards' curvature:
-the integrand departs from a Gaussian mostly along the first, so the others need only two or three nodes.
-Terms j >= n are outside the integrand; the caller wants their values at the nodes.
+The first v terms are measured values, with their family's log density as g. The others are hazards, with g = -exp.
+Terms from n on are outside the integrand; the caller wants their values at the nodes. It knows nothing of markers,
+causes or associations. Newton's method finds the mode, and nodes x = mode + axes'z are laid around that. The axes
+follow the terms' curvature: the integrand departs from a Gaussian mostly along the first, so the others need few.
 """
 
 from math import exp, log
@@ -15,205 +15,157 @@ import numpy as np
 from numpy import ndarray
 
 from dynrisk.kernels.algebra import dot, inverse_root, rotate_to_eigenvectors, sandwich, solve
+from dynrisk.kernels.families import log_density
 from dynrisk.kernels.jit import allocator, helper
-from dynrisk.kernels.lanes import WIDTH, Lanes, any_above, as_lanes, empty, if_above, larger
-
-NODE_COUNTS = (1, 2, 3, 4, 6, 8, 11, 16, 23, 32, 48)
+from dynrisk.kernels.lanes import Lanes, any_above, empty, if_above, larger
 
 
-def _hermite_rules() -> ndarray:
-    """[count, 0] are the nodes and [count, 1] the weights for a standard normal, padded with zeros."""
-    rules = np.zeros((NODE_COUNTS[-1] + 1, 2, NODE_COUNTS[-1]))
-    for count in NODE_COUNTS:
-        nodes, weights = np.polynomial.hermite_e.hermegauss(count)
-        rules[count, :, :count] = nodes, weights / weights.sum()
-    return rules
+class Terms(NamedTuple):
+    """The problem, with d dimensions and J terms, and their last derivatives. All but one hold lanes."""
+
+    linear: ndarray  # r (d)
+    offset: ndarray  # a (J); once the axes are set, a + c'mode
+    loading: ndarray  # c (J, d); once the axes are set, axes c
+    family: ndarray  # plain integers (J)
+    given: ndarray  # what the family needs of each value, and 1 unless it is padding (J, 4)
+    derivatives: ndarray  # g', the curvature, and g by its shape (3, J)
 
 
-_HERMITE = _hermite_rules()
+class Frame(NamedTuple):
+    """Where the nodes lie. All hold lanes."""
 
-
-class Integral(NamedTuple):
-    """The problem (P, r, a, c) and the working arrays for it, with q effects and J terms. All hold lanes."""
-
-    precision: ndarray  # P (q, q)
-    linear: ndarray  # r (q)
-    offset: ndarray  # a (J)
-    loading: ndarray  # c (q, J)
-    prior_root: ndarray  # R'R = inverse(P)
-    mode: ndarray  # (q)
-    curvature: ndarray  # sum of h c c' at the mode (q, q)
-    axes: ndarray  # one in each row (q, q)
-    tilt: ndarray  # axes (r - P mode) (q)
-    excess: ndarray  # identity - axes P axes' (q, q)
-    along: ndarray  # axes c (q, J)
-    hazard: ndarray  # [q] is h at the mode, [0] is h at the current node, the rest are partial products (q + 1, J)
-    factor: ndarray  # exp(z along) for each axis and node (q, nodes, J)
-    z: ndarray  # the current node (q)
-    vector: ndarray  # scratch (q)
-    matrix: ndarray  # scratch (q, q)
-    terms: ndarray  # scratch (J)
-    rule: ndarray  # plain floats: each lane's nodes and weights (2, q, nodes, WIDTH)
-    size: ndarray  # plain integers: the most nodes that any lane has on each axis (q)
-    position: ndarray  # plain integers: the current node on each axis (q)
+    mode: ndarray  # (d)
+    axes: ndarray  # one in each row (d, d)
+    tilt: ndarray  # axes (r - mode) (d)
+    excess: ndarray  # identity - axes axes' (d, d)
+    vector: ndarray  # scratch (d)
+    matrix: ndarray  # scratch (d, d)
 
 
 @allocator
-def new_integral(q: int, terms: int) -> Integral:
+def new_integral(d: int, size: int) -> tuple[Terms, Frame]:
     """Room for one block of patients."""
-    most = _HERMITE.shape[2]
-    return Integral(
-        empty((q, q)), empty((q,)), empty((terms,)), empty((q, terms)), empty((q, q)), empty((q,)),
-        empty((q, q)), empty((q, q)), empty((q,)), empty((q, q)), empty((q, terms)), empty((q + 1, terms)),
-        empty((q, most, terms)), empty((q,)), empty((q,)), empty((q, q)), empty((terms,)),
-        np.empty((2, q, most, WIDTH)), np.empty(q, np.int64), np.empty(q, np.int64),
-    )  # fmt: skip
+    family = np.empty(size, np.int64)
+    terms = Terms(empty((d,)), empty((size,)), empty((size, d)), family, empty((size, 4)), empty((3, size)))
+    return terms, Frame(empty((d,)), empty((d, d)), empty((d,)), empty((d, d)), empty((d,)), empty((d, d)))
 
 
 @helper
-def set_rule(it: Integral, counts: ndarray) -> int:
-    """Give each lane its own number of nodes on each axis, `counts` (q, WIDTH). Returns the grid's size."""
-    total = 1
-    for d in range(len(counts)):
-        size = 0
-        for lane in range(WIDTH):
-            size = max(size, counts[d, lane])
-        for m in range(size):
-            for lane in range(WIDTH):
-                it.rule[0, d, m, lane] = _HERMITE[counts[d, lane], 0, m]
-                it.rule[1, d, m, lane] = _HERMITE[counts[d, lane], 1, m]
-        it.size[d] = size
-        total *= size
+def evaluate_values(terms: Terms, x: ndarray, v: int) -> Lanes:
+    """The sum of the measured values' terms at x. Sets their derivatives."""
+    total, derivatives = 0.0, terms.derivatives
+    for j in range(v):
+        given, m = terms.given[j], terms.offset[j] + dot(terms.loading[j], x, len(x))
+        value, slope, curvature, by_shape = log_density(terms.family[j], m, given[0], given[1], given[2])
+        total += given[3] * value
+        derivatives[0, j] = given[3] * slope
+        derivatives[1, j] = given[3] * curvature
+        derivatives[2, j] = given[3] * by_shape
     return total
 
 
 @helper
-def _hazards_at_mode(it: Integral, n: int) -> None:
-    """The first n hazards at the current mode, and their curvature."""
-    q = len(it.mode)
-    hazard, weighted = it.hazard[q], it.terms
-    for j in range(n):
-        log_hazard = it.offset[j]
-        for d in range(q):
-            log_hazard += it.loading[d, j] * it.mode[d]
-        hazard[j] = exp(log_hazard)
-    for d in range(q):
-        for j in range(n):
-            weighted[j] = hazard[j] * it.loading[d, j]
-        for e in range(d + 1):
-            it.curvature[d, e] = it.curvature[e, d] = dot(weighted, it.loading[e], n)
+def _evaluate_hazards(terms: Terms, x: ndarray, first: int, stop: int) -> Lanes:
+    total = 0.0
+    for j in range(first, stop):
+        hazard = exp(terms.offset[j] + dot(terms.loading[j], x, len(x)))
+        total -= hazard
+        terms.derivatives[0, j] = -hazard
+        terms.derivatives[1, j] = hazard
+    return total
 
 
 @helper
-def find_mode(it: Integral, n: int, tolerance: float) -> None:
-    """Newton's method, until g'Vg < tolerance. Leaves in `axes` the inverse root of the curvature there."""
-    q, step = len(it.mode), it.vector
-    inverse_root(it.precision, it.prior_root)
-    for d in range(q):
-        it.mode[d] = it.linear[d]
-    solve(it.prior_root, it.mode)
+def _curvature(terms: Terms, n: int, share: float, out: ndarray) -> None:
+    """identity + `share` of the curvature of the first n terms."""
+    for a in range(len(out)):
+        for b in range(a + 1):
+            total = 0.0
+            for j in range(n):
+                total += terms.derivatives[1, j] * terms.loading[j, a] * terms.loading[j, b]
+            out[a, b] = out[b, a] = share * total + (1.0 if a == b else 0.0)
+
+
+@helper
+def find_mode(terms: Terms, frame: Frame, v: int, n: int, tolerance: float) -> Lanes:
+    """Newton's method, until g'Vg < tolerance. Returns the sum of the terms there, and leaves their derivatives.
+
+    `axes` is left as the inverse root of the curvature, which is in `matrix`.
+    """
+    d, mode, step, last_step = len(frame.mode), frame.mode, frame.vector, frame.tilt
+    for a in range(d):
+        mode[a] = last_step[a] = terms.linear[a]
+    total, best = 0.0, -np.inf
     for _ in range(500):
-        _hazards_at_mode(it, n)
-        for d in range(q):
-            step[d] = it.linear[d] - dot(it.precision[d], it.mode, q) - dot(it.hazard[q], it.loading[d], n)
-            for e in range(d + 1):
-                it.matrix[d, e] = it.precision[d, e] + it.curvature[d, e]
-        inverse_root(it.matrix, it.axes)
-        decrement = solve(it.axes, step)
-        if not any_above(decrement, tolerance):
+        total = evaluate_values(terms, mode, v) + _evaluate_hazards(terms, mode, v, n)
+        value = total + dot(terms.linear, mode, d) - 0.5 * dot(mode, mode, d)
+        for a in range(d):
+            step[a] = terms.linear[a] - mode[a] + dot(terms.derivatives[0], terms.loading[:, a], n)
+        _curvature(terms, n, 1.0, frame.matrix)
+        inverse_root(frame.matrix, frame.axes)
+        decrement = solve(frame.axes, step)
+        fall = best - value - 1e-9 * (1.0 + larger(value, -value))  # above 0 if the last step overshot
+        if not (any_above(decrement, tolerance) or any_above(fall, 0.0)):
             break
         length = if_above(decrement, tolerance, 1.0, 0.0)
         if any_above(decrement, 1.0):
-            # Far from the mode a full step can overshoot, so no log hazard may rise by more than 2.
+            # Coming back from too high a hazard is slow, so no log hazard may rise by more than 2.
             rise = 2.0
-            for j in range(n):
-                change = 0.0
-                for d in range(q):
-                    change += it.loading[d, j] * step[d]
-                rise = larger(rise, change)
+            for j in range(v, n):
+                rise = larger(rise, dot(terms.loading[j], step, d))
             length = if_above(decrement, 1.0, 2.0 / rise, length)
-        for d in range(q):
-            it.mode[d] += length * step[d]
-
-
-@helper
-def align_axes(it: Integral, n: int, n_all: int) -> Lanes:
-    """Rotate the triangular `axes` to the curvature of the first `n_all` terms.
-
-    Returns log |axes| plus the log integrand at the mode: Laplace's log I, to which the nodes are a correction.
-    """
-    q = len(it.mode)
-    if n_all > n:
-        _hazards_at_mode(it, n_all)
-    volume = 1.0
-    for d in range(q):
-        volume *= it.axes[d, d]
-    sandwich(it.axes, it.curvature, it.matrix, it.vector)
-    rotate_to_eigenvectors(it.matrix, it.axes)
-    sandwich(it.axes, it.precision, it.matrix, it.vector)
-    peak = log(volume)
-    for d in range(q):
-        it.vector[d] = it.linear[d] - dot(it.precision[d], it.mode, q)
-        peak += 0.5 * it.mode[d] * (it.linear[d] + it.vector[d])
-    for d in range(q):
-        it.tilt[d] = dot(it.axes[d], it.vector, q)
-        for e in range(q):
-            it.excess[d, e] = (1.0 if d == e else 0.0) - it.matrix[d, e]
-        for j in range(n_all):
-            total = 0.0
-            for e in range(q):
-                total += it.axes[d, e] * it.loading[e, j]
-            it.along[d, j] = total
-    return peak - total_hazard(it.hazard[q], n)
-
-
-@helper
-def total_hazard(hazard: ndarray, n: int) -> Lanes:
-    """The sum of the first n."""
-    total = 0.0
-    for j in range(n):
-        total += hazard[j]
+        best = if_above(fall, 0.0, best, value)
+        for a in range(d):
+            last_step[a] = if_above(fall, 0.0, 0.5 * last_step[a], length * step[a])
+            mode[a] += if_above(fall, 0.0, -last_step[a], last_step[a])
     return total
 
 
 @helper
-def density_ratio(it: Integral, n: int, hazard_at_mode: Lanes) -> Lanes:
-    """The integrand over the standard normal density at the current node `z`, relative to that at the mode."""
-    q = len(it.z)
-    exponent = hazard_at_mode - total_hazard(it.hazard[0], n)
-    for d in range(q):
-        exponent += it.z[d] * (it.tilt[d] + 0.5 * dot(it.excess[d], it.z, q))
-    return exp(exponent)
+def widen_axes(terms: Terms, frame: Frame, n: int, share: float) -> None:
+    """Axes from only a `share` of the curvature of the first n terms. Points that are drawn must reach the tails."""
+    _curvature(terms, n, share, frame.matrix)
+    inverse_root(frame.matrix, frame.axes)
 
 
 @helper
-def start_grid(it: Integral, n_all: int) -> None:
-    """Tabulate exp(z along): on a product grid the hazards factorise by axis, so few exponentials are needed."""
-    nodes = as_lanes(it.rule)[0]
-    for d in range(len(it.size)):
-        it.position[d] = it.size[d] - 1
-        for m in range(it.size[d]):
-            for j in range(n_all):
-                it.factor[d, m, j] = exp(nodes[d, m] * it.along[d, j])
+def set_axes(terms: Terms, frame: Frame, n: int, n_all: int, rotate: bool) -> Lanes:
+    """Express the first `n_all` terms in z, after rotating the triangular `axes` to their curvature if asked.
+
+    Returns log |axes| + r'mode - mode'mode / 2. With the terms at the mode, that is Laplace's log I.
+    """
+    d, axes, mode = len(frame.mode), frame.axes, frame.mode
+    _evaluate_hazards(terms, mode, n, n_all)
+    volume = 1.0
+    for a in range(d):
+        volume *= axes[a, a]
+    if rotate:
+        if n_all > n:
+            _curvature(terms, n_all, 1.0, frame.matrix)
+        for a in range(d):
+            frame.matrix[a, a] -= 1.0
+        sandwich(axes, frame.matrix, frame.excess, frame.vector)
+        rotate_to_eigenvectors(frame.excess, axes)
+    for a in range(d):
+        frame.tilt[a] = dot(axes[a], terms.linear, d) - dot(axes[a], mode, d)
+        for b in range(d):
+            frame.excess[a, b] = (1.0 if a == b else 0.0) - dot(axes[a], axes[b], d)
+    for j in range(n_all):
+        loading = terms.loading[j]
+        terms.offset[j] += dot(loading, mode, d)
+        for a in range(d):
+            frame.vector[a] = dot(axes[a], loading, d)
+        for a in range(d):
+            loading[a] = frame.vector[a]
+    return log(volume) + dot(terms.linear, mode, d) - 0.5 * dot(mode, mode, d)
 
 
 @helper
-def next_node(it: Integral, n_all: int) -> Lanes:
-    """Move `z` and `hazard[0]` to the grid's next node, and return its Gauss-Hermite weight."""
-    q, rule = len(it.size), as_lanes(it.rule)
-    changed = q - 1
-    for d in range(q):
-        it.position[d] += 1
-        if it.position[d] < it.size[d]:
-            changed = d
-            break
-        it.position[d] = 0
-    weight = 1.0
-    for d in range(q - 1, -1, -1):
-        m = it.position[d]
-        weight *= rule[1, d, m]
-        if d <= changed:
-            it.z[d] = rule[0, d, m]
-            for j in range(n_all):
-                it.hazard[d, j] = it.hazard[d + 1, j] * it.factor[d, m, j]
-    return weight
+def log_ratio(terms: Terms, frame: Frame, z: ndarray, hazards: ndarray, v: int, n: int) -> Lanes:
+    """The log of the integrand over the standard normal density at z, less what `set_axes` returned."""
+    total = evaluate_values(terms, z, v) if v else 0.0
+    for j in range(n - v):
+        total -= hazards[j]
+    for a in range(len(z)):
+        total += z[a] * (frame.tilt[a] + 0.5 * dot(frame.excess[a], z, len(z)))
+    return total

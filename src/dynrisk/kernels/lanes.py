@@ -27,6 +27,8 @@ Lanes = Any
 _FLOATS = ir.VectorType(ir.DoubleType(), WIDTH)
 _INTEGERS = ir.VectorType(ir.IntType(64), WIDTH)
 _FUSE = ("contract",)
+_MANTISSA_BITS = _INTEGERS([52] * WIDTH)
+_ROUNDER = 1.5 * 2**52  # a sum with this has its whole part in its lowest bits
 
 
 def pack(rows: np.ndarray) -> np.ndarray:
@@ -97,24 +99,42 @@ def _any_above(builder: Any, x: Any, limit: Any) -> Any:
     return builder.icmp_unsigned("!=", bits, ir.IntType(WIDTH)(0))
 
 
+def _constant(value: float) -> Any:
+    return _FLOATS([value] * WIDTH)
+
+
+def _fused(builder: Any, a: Any, b: Any, c: Any) -> Any:
+    return builder.fadd(builder.fmul(a, b, flags=_FUSE), c, flags=_FUSE)
+
+
+def _polynomial(builder: Any, x: Any, coefficients: list[float]) -> Any:
+    result = _constant(coefficients[-1])
+    for coefficient in reversed(coefficients[:-1]):
+        result = _fused(builder, result, x, _constant(coefficient))
+    return result
+
+
 def _exp(builder: Any, x: Any) -> Any:
     """exp(x) = 2^k exp(x - k log 2), to 3e-13. x is held within +-150, so that products stay finite."""
-
-    def constant(value: float) -> Any:
-        return _FLOATS([value] * WIDTH)
-
-    def fused(a: Any, b: Any, c: Any) -> Any:
-        return builder.fadd(builder.fmul(a, b, flags=_FUSE), c, flags=_FUSE)
-
-    low, high, rounder = constant(-150.0), constant(150.0), constant(1.5 * 2**52)
+    low, high = _constant(-150.0), _constant(150.0)
     x = _if_above(builder, low, x, low, _if_above(builder, x, high, high, x))
-    shifted = fused(x, constant(1 / math.log(2)), rounder)  # k is now in the lowest bits
-    rest = fused(builder.fsub(shifted, rounder), constant(-math.log(2)), x)
-    series = constant(1 / math.factorial(10))
-    for power in range(9, -1, -1):
-        series = fused(series, rest, constant(1 / math.factorial(power)))
-    exponent = builder.shl(builder.bitcast(shifted, _INTEGERS), _INTEGERS([52] * WIDTH))
+    shifted = _fused(builder, x, _constant(1 / math.log(2)), _constant(_ROUNDER))  # k is now in the lowest bits
+    rest = _fused(builder, builder.fsub(shifted, _constant(_ROUNDER)), _constant(-math.log(2)), x)
+    series = _polynomial(builder, rest, [1 / math.factorial(power) for power in range(11)])
+    exponent = builder.shl(builder.bitcast(shifted, _INTEGERS), _MANTISSA_BITS)
     return builder.bitcast(builder.add(builder.bitcast(series, _INTEGERS), exponent), _FLOATS)
+
+
+def _log(builder: Any, x: Any) -> Any:
+    """log(2^k m) = k log 2 + 2 atanh((m - 1) / (m + 1)), with m near 1, to 1e-15. For x above 0; NaN stays NaN."""
+    bits, one, rounder = builder.bitcast(x, _INTEGERS), _constant(1.0), _constant(_ROUNDER)
+    k = builder.ashr(builder.sub(bits, builder.bitcast(_constant(0.5**0.5), _INTEGERS)), _MANTISSA_BITS)
+    m = builder.bitcast(builder.sub(bits, builder.shl(k, _MANTISSA_BITS)), _FLOATS)
+    power = builder.fsub(builder.bitcast(builder.add(k, builder.bitcast(rounder, _INTEGERS)), _FLOATS), rounder)
+    s = builder.fdiv(builder.fsub(m, one), builder.fadd(m, one))
+    series = _polynomial(builder, builder.fmul(s, s), [2 / odd for odd in range(1, 19, 2)])
+    whole = _fused(builder, power, _constant(math.log(2)), builder.fsub(x, x))
+    return _fused(builder, s, series, whole)
 
 
 def if_above(x: Lanes, limit: Lanes, then: Lanes, otherwise: Lanes) -> Lanes:
@@ -137,7 +157,7 @@ for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truedi
         _define(_operator, 2, lambda builder, a, b, op=_instruction: getattr(builder, op)(a, b, flags=_FUSE))
 _define(operator.neg, 1, lambda builder, x: builder.fneg(x, flags=_FUSE))
 _define(math.exp, 1, _exp)
-_define(math.log, 1, _llvm("log"))
+_define(math.log, 1, _log)
 _define(math.sqrt, 1, _llvm("sqrt"))
 _define(larger, 2, lambda builder, a, b: _if_above(builder, b, a, b, a))
 _define(if_above, 4, _if_above)

@@ -1,178 +1,116 @@
 """Each patient's log-likelihood with the random effects integrated out, and its score."""
 
-from math import log
-from typing import NamedTuple
+from math import exp, log
 
 from numpy import ndarray
 
-from dynrisk.kernels.algebra import dot, solve
-from dynrisk.kernels.integral import (
-    Integral,
-    align_axes,
-    density_ratio,
-    find_mode,
-    new_integral,
-    next_node,
-    set_rule,
-    start_grid,
-    total_hazard,
-)
+from dynrisk.kernels.grid import Grid, new_grid, next_node, set_rule, start_grid
+from dynrisk.kernels.integral import Frame, Terms, find_mode, log_ratio, new_integral
 from dynrisk.kernels.jit import helper, kernel
 from dynrisk.kernels.lanes import Lanes, as_lanes, empty
-from dynrisk.kernels.patient import Blocks, Index, Marker, new_marker, node_block, set_hazards, set_marker
-
-
-class _Expected(NamedTuple):
-    """Posterior means. `excess` is each term's events less its hazard: the derivative by its log hazard."""
-
-    u: ndarray  # E[u] (q)
-    uu: ndarray  # E[u u'] (q, q)
-    excess: ndarray  # E[excess] (J)
-    excess_u: ndarray  # E[excess u] (q, J)
-    by_mean: ndarray  # the score of the path's mean (K)
-    by_effect: ndarray  # and of its effect (K, q)
+from dynrisk.kernels.paths import MarkerData, MarkerIndex, new_paths, set_paths
+from dynrisk.kernels.patient import HazardIndex, TermData, new_projection, project, set_hazards, set_values
+from dynrisk.kernels.score import add_hazard_score, add_path_score, add_value_score, finish_means, new_gradient
 
 
 @kernel
 def log_likelihood(
-    data: Blocks,
-    index: Index,
+    markers: MarkerData,
+    marker_index: MarkerIndex,
+    data: TermData,
+    index: HazardIndex,
+    most_terms: int,
     thetas: ndarray,
     counts: ndarray,
+    points: ndarray,
     tolerance: float,
+    events: ndarray,
+    shares: ndarray,
     out: ndarray,
     scores: ndarray,
 ) -> None:
-    """log p(visits, event time, cause | theta). The last time node is the event time; the others lie before it.
+    """log p(values, event time, cause | theta). The one time node outside the integrand is the event time.
 
-    thetas (draws, parameters); counts (blocks, q, WIDTH) nodes on each axis, where 0 skips a block;
-    out (blocks, draws, WIDTH). The scores are added to `scores` (blocks, draws, parameters, WIDTH). Given no blocks
-    it is skipped. Given fewer than the data, its first takes the sum of the surplus.
+    thetas (draws, parameters); counts (blocks, d, WIDTH) nodes on each axis, where 0 skips a block; events (blocks,
+    causes, WIDTH) is 1 for the cause that was seen; out (blocks, draws, WIDTH). Each score, times `shares` (blocks,
+    draws or 1, WIDTH), is added to `scores` (blocks, or 1 for their sum, or 0 to skip it; draws, parameters, WIDTH).
     """
-    q, n_causes, n_basis = len(index.random), len(index.slots), data.paths.shape[3]
-    terms = data.paths.shape[1] * n_causes
-    n = terms - n_causes
-    it, m = new_integral(q, terms), new_marker(data, index)
-    mean = _Expected(
-        empty((q,)), empty((q, q)), empty((terms,)), empty((q, terms)), empty((n_basis,)), empty((n_basis, q))
-    )
+    d, q = counts.shape[1], len(marker_index.random)
+    n_coordinates = markers.moments.shape[1] + 1 + len(index.baselines) * index.n_functions
+    paths, at = new_paths(n_coordinates, q), new_projection(n_coordinates, d, q, data)
+    (terms, frame), grid = new_integral(d, most_terms), new_grid(d, most_terms, points)
+    sums, moments = empty((d + 3, most_terms)), empty((d + 1, d))
+    gradient, score = new_gradient(n_coordinates, d, q), empty((thetas.shape[1],))
     for block in range(len(counts)):
-        size, event = set_rule(it, counts[block]), as_lanes(data.event)[block]
+        size, event = set_rule(grid, counts[block]), as_lanes(events)[block]
+        multipliers = as_lanes(markers.multipliers)[block]
         for draw in range(len(thetas) if size else 0):
             theta = thetas[draw]
-            value, squares = set_marker(data, block, index, theta, m, it)
-            set_hazards(data, block, index, theta, m, it)
-            for cause in range(n_causes):  # the event's own log hazard is linear in u, so it joins the Gaussian
-                value += event[cause] * it.offset[n + cause]
-                for d in range(q):
-                    it.linear[d] += event[cause] * it.loading[d, n + cause]
-            find_mode(it, n, tolerance)
-            value += align_axes(it, n, n)
-            total = _sum_over_nodes(it, n, size, mean, len(scores) > 0)
+            value = set_paths(markers, block, marker_index, theta, paths)
+            project(multipliers, index, theta, paths, at)
+            constant, v = set_values(data, block, marker_index, theta, paths.mean, at.spread, terms)
+            n, _ = set_hazards(data, block, index, theta, paths.mean, at, terms, v)
+            for cause in range(len(event)):  # the event's own log hazard is linear in x
+                value += event[cause] * terms.offset[n + cause]
+                for a in range(d):
+                    terms.linear[a] += event[cause] * terms.loading[n + cause, a]
+            at_mode = find_mode(terms, frame, v, n, tolerance)
+            value += constant + at_mode + start_grid(grid, terms, frame, v, n, n)
+            total = _sum_over_nodes(grid, terms, frame, v, n, size, at_mode, sums, moments, len(scores) > 0)
             as_lanes(out)[block, draw] = value + log(total)
             if len(scores):
-                score = as_lanes(scores)[max(block + len(scores) - len(counts), 0), draw]
-                _finish_means(it, n, total, event, mean)
-                _hazard_score(data, block, index, m, mean, score)
-                _marker_score(data, block, index, m, mean, squares, score)
+                for slot in range(len(score)):
+                    score[slot] = 0.0
+                finish_means(terms, frame, v, n, total, event, sums, moments)
+                add_value_score(data, block, marker_index, theta, terms, sums, gradient, score)
+                add_hazard_score(data, block, index, v, at.splines, sums, gradient, score)
+                add_path_score(markers, block, marker_index, index, theta, paths, at, frame, gradient, score)
+                share = as_lanes(shares)[block, min(draw, shares.shape[1] - 1)]
+                result = as_lanes(scores)[min(block, len(scores) - 1), draw]
+                for slot in range(len(score)):
+                    result[slot] += share * score[slot]
 
 
 @helper
-def _sum_over_nodes(it: Integral, n: int, size: int, mean: _Expected, with_means: bool) -> Lanes:
-    """The quadrature's sum, and in `excess` and `excess_u` its sums of h and of h z."""
-    q = len(it.z)
-    for j in range(n):
-        mean.excess[j] = 0.0
-        for d in range(q):
-            mean.excess_u[d, j] = 0.0
-    start_grid(it, n)
-    at_mode, total = total_hazard(it.hazard[q], n), 0.0
-    for _ in range(size):
-        weight = next_node(it, n)
-        weight *= density_ratio(it, n, at_mode)
-        total += weight
-        if with_means:
-            for j in range(n):
-                mean.excess[j] += weight * it.hazard[0, j]
-            for d in range(q):
-                moment = weight * it.z[d]
-                for j in range(n):
-                    mean.excess_u[d, j] += moment * it.hazard[0, j]
-    return total
+def _sum_over_nodes(
+    grid: Grid,
+    terms: Terms,
+    frame: Frame,
+    v: int,
+    n: int,
+    size: int,
+    at_mode: Lanes,
+    sums: ndarray,
+    moments: ndarray,
+    with_means: bool,
+) -> Lanes:
+    """The quadrature's sum, relative to the mode.
 
-
-@helper
-def _finish_means(it: Integral, n: int, total: Lanes, event: ndarray, mean: _Expected) -> None:
-    """Turn the sums into means. Integration by parts gives the moments of u exactly from those of the hazards:
-
-    P E[u] = r - sum c E[h],     P E[u u'] = I + r E[u]' - sum c E[h u]'.
+    The rows of `sums` get each term's weighted g' z for each axis, g', g by its shape, and its curvature at the mode.
+    Those of `moments` get the weighted z z' and z.
     """
-    q, scale = len(it.z), -1.0 / total
+    d, z, hazards = len(grid.z), grid.z, grid.hazard[0]
     for j in range(n):
-        mean.excess[j] *= scale
-        for d in range(q):
-            it.vector[d] = mean.excess_u[d, j] * scale
-        for d in range(q):
-            mean.excess_u[d, j] = mean.excess[j] * it.mode[d] + dot(it.axes[:, d], it.vector, q)
-    for d in range(q):
-        mean.u[d] = it.linear[d] + dot(it.loading[d], mean.excess, n)
-    solve(it.prior_root, mean.u)
-    for e in range(q):
-        for d in range(q):
-            mean.uu[e, d] = (
-                (1.0 if d == e else 0.0) + it.linear[d] * mean.u[e] + dot(it.loading[d], mean.excess_u[e], n)
-            )
-        solve(it.prior_root, mean.uu[e])
-    for cause in range(len(event)):
-        mean.excess[n + cause] = event[cause]
-        for d in range(q):
-            mean.excess_u[d, n + cause] = event[cause] * mean.u[d]
-
-
-@helper
-def _hazard_score(data: Blocks, block: int, index: Index, m: Marker, mean: _Expected, score: ndarray) -> None:
-    nodes = node_block(data, block)
-    covariates, baseline = as_lanes(data.covariates)[block], as_lanes(data.baseline)[nodes]
-    paths = as_lanes(data.paths)[nodes]
-    n_nodes, n_links, n_basis = paths.shape
-    n_causes, n_covariates, q = len(index.slots), len(covariates), len(mean.u)
-    for cause in range(n_causes):
-        slots, martingale = index.slots[cause], 0.0
-        spline = score[slots[n_covariates + n_links] :]
-        for node in range(n_nodes):
-            j = node * n_causes + cause
-            excess = mean.excess[j]
-            martingale += excess
-            for b in range(baseline.shape[1]):
-                spline[b] += excess * baseline[node, b]
-            for k in range(n_basis):
-                mean.by_mean[k] = excess * m.mean[k] + dot(m.effect[k], mean.excess_u[:, j], q)
-            for a in range(n_links):
-                if slots[n_covariates + a] >= 0:
-                    score[slots[n_covariates + a]] += dot(paths[node, a], mean.by_mean, n_basis)
-        for w in range(n_covariates):
-            if slots[w] >= 0:
-                score[slots[w]] += martingale * covariates[w]
-
-
-@helper
-def _marker_score(
-    data: Blocks, block: int, index: Index, m: Marker, mean: _Expected, squares: Lanes, score: ndarray
-) -> None:
-    multipliers = as_lanes(data.multipliers)[block]
-    p, q, terms = len(index.fixed), len(index.random), len(mean.excess)
-    expected_squares = squares
-    for k in range(len(m.mean)):
-        mean.by_mean[k] = m.residual[k] - dot(m.pull[k], mean.u, q) + dot(m.link[k], mean.excess, terms)
-        for d in range(q):
-            from_visits = m.residual[k] * mean.u[d] - dot(m.pull[k], mean.uu[d], q)
-            expected_squares -= m.effect[k, d] * (m.residual[k] * mean.u[d] + from_visits)
-            mean.by_effect[k, d] = from_visits + dot(m.link[k], mean.excess_u[d], terms)
-    for e in range(p):
-        score[e] += multipliers[e] * mean.by_mean[index.fixed[e]]
-    score[p] += expected_squares - as_lanes(data.n_visits)[block]
-    slot = p + 1
-    for e in range(q):
-        for d in range(e + 1):
-            score[slot] += multipliers[p + e] * mean.by_effect[index.random[e], d]
-            slot += 1
+        sums[d + 2, j] = terms.derivatives[1, j]
+        for a in range(d + 2):
+            sums[a, j] = 0.0
+    for a in range(d + 1):
+        for b in range(d):
+            moments[a, b] = 0.0
+    total = 0.0
+    for node in range(size):
+        weight = next_node(grid, terms, node, v, n)
+        weight *= exp(log_ratio(terms, frame, z, hazards, v, n) - at_mode)
+        total += weight
+        for a in range(d + 1 if with_means else 0):
+            factor = weight * z[a] if a < d else weight
+            of_values, of_hazards = sums[a], sums[a, v:]
+            for b in range(d):
+                moments[a, b] += factor * z[b]
+            for j in range(v):
+                of_values[j] += factor * terms.derivatives[0, j]
+            for j in range(n - v):
+                of_hazards[j] -= factor * hazards[j]
+        for j in range(v if with_means else 0):
+            sums[d + 1, j] += weight * terms.derivatives[2, j]
+    return total

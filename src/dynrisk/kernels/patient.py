@@ -1,122 +1,137 @@
-"""From parameters and one patient's data to the integral's (P, r, a, c).
+"""From the coordinates of `paths` to the integral's terms.
 
-The marker's path is m(t) = F(t)'(mean + effect u), with a small basis F of functions of time and u ~ N(0, I).
-The random effects are b = L u with D = L L', so nothing here needs D to be invertible.
-
-theta is [beta, log sigma, L by rows, then each cause's gamma, alpha and baseline coefficients].
+The hazards, and the values that are not exactly Gaussian, see the effects e only through a few `active` coordinates.
+Their rows of `effect` span d directions, however many markers there are, and x is e's projection onto those.
+In every other direction e stays exactly Gaussian.
 """
 
-from math import exp, log, pi
+from math import sqrt
 from typing import NamedTuple
 
 from numpy import ndarray
 
 from dynrisk.kernels.algebra import dot
-from dynrisk.kernels.integral import Integral
+from dynrisk.kernels.families import prepare
+from dynrisk.kernels.integral import Terms
 from dynrisk.kernels.jit import allocator, helper
-from dynrisk.kernels.lanes import Lanes, as_lanes, empty
+from dynrisk.kernels.lanes import Lanes, as_lanes, empty, if_above
+from dynrisk.kernels.paths import MarkerIndex, Paths
 
 
-class Index(NamedTuple):
-    """Where things are in F and in theta."""
+class HazardIndex(NamedTuple):
+    """A link adds weight x theta x multiplier x (a path's coordinate, or the constant) to a hazard's coordinate."""
 
-    fixed: ndarray  # the function of time in each fixed-effect column (p)
-    random: ndarray  # and in each random-effect column (q)
-    slots: ndarray  # each cause's [gamma, alpha, baseline] in theta, or -1 where it has none (causes, W + A + B)
-
-
-class Blocks(NamedTuple):
-    """Patients' data. Each array is (blocks, ..., WIDTH); the last three may be one block that all share."""
-
-    n_visits: ndarray  # ()
-    moments: ndarray  # cross-products of [F, y] over the visits (K + 1, K + 1)
-    multipliers: ndarray  # each marker column's function of the covariates (p + q)
-    covariates: ndarray  # of the hazards (W)
-    event: ndarray  # 1 for the cause that was seen (causes)
-    log_weight: ndarray  # of each time node (nodes)
-    baseline: ndarray  # B-splines (nodes, B)
-    paths: ndarray  # each association applied to F (nodes, A, K)
+    links: ndarray  # the hazard's coordinate, the slot in theta, the multiplier, the source coordinate (links, 4)
+    link_weights: ndarray  # (links)
+    active: ndarray  # the coordinates that are random and that some term sees
+    baselines: ndarray  # where each baseline starts in theta (causes, strata)
+    n_splines: int
+    n_functions: int
 
 
-class Marker(NamedTuple):
-    """One block's marker model under one theta. All hold lanes."""
+class TermData(NamedTuple):
+    """The rows of one block follow those of the last, each padded to its longest patient."""
 
-    mean: ndarray  # (K)
-    effect: ndarray  # (K, q)
-    residual: ndarray  # F'(y - F mean) / sigma^2 (K)
-    pull: ndarray  # F'F effect / sigma^2 (K, q)
-    link: ndarray  # derivative of each log hazard by the path's coefficients (K, nodes x causes)
+    values: ndarray  # F(t), y, censoring, and 1 unless it is padding (rows, W + 3, WIDTH)
+    value_starts: ndarray  # for each block and marker in turn, and the end
+    nodes: ndarray  # time nodes: log weight, the R functions, and B-splines for each stratum visited (rows, ., WIDTH)
+    node_spans: ndarray  # each block's first row, first row outside the integrand, and end (blocks, 3)
+    strata: ndarray  # 1 for each stratum that a patient visits, in turn (blocks, visited, strata, WIDTH)
+
+
+class Projection(NamedTuple):
+    """x = directions e, and the coordinates are mean + spread x wherever a term sees them."""
+
+    directions: ndarray  # orthonormal, or 0 (d, q)
+    spread: ndarray  # (coordinates, d)
+    splines: ndarray  # scratch for one cause's baseline
 
 
 @allocator
-def new_marker(data: Blocks, index: Index) -> Marker:
+def new_projection(n_coordinates: int, d: int, q: int, data: TermData) -> Projection:
     """Room for one block of patients."""
-    k, q, terms = data.paths.shape[3], len(index.random), data.paths.shape[1] * len(index.slots)
-    return Marker(empty((k,)), empty((k, q)), empty((k,)), empty((k, q)), empty((k, terms)))
+    return Projection(empty((d, q)), empty((n_coordinates, d)), empty((data.nodes.shape[1],)))
 
 
 @helper
-def node_block(data: Blocks, block: int) -> int:
-    """Where a block's time nodes are."""
-    return block if len(data.paths) > 1 else 0
+def project(multipliers: ndarray, index: HazardIndex, theta: ndarray, paths: Paths, out: Projection) -> None:
+    """Set the hazards' coordinates, and find the directions by Gram and Schmidt's method."""
+    mean, effect, directions, spread = paths.mean, paths.effect, out.directions, out.spread
+    (d, q), constant = directions.shape, len(mean) - len(index.baselines) * index.n_functions - 1
+    mean[constant] = 1.0
+    for link in range(len(index.links)):
+        target, source = index.links[link, 0], index.links[link, 3]
+        factor = index.link_weights[link] * theta[index.links[link, 1]] * multipliers[index.links[link, 2]]
+        mean[target] += factor * mean[source]
+        for e in range(q if source < constant else 0):
+            effect[target, e] += factor * effect[source, e]
+    for k in range(len(mean)):
+        for a in range(d):
+            spread[k, a] = effect[k, a] if d == q else 0.0
+    for a in range(d):
+        k, direction = index.active[a], directions[a]
+        for e in range(q):
+            direction[e] = (1.0 if e == a else 0.0) if d == q else effect[k, e]
+        if d == q:  # there is nothing to gain
+            continue
+        whole = dot(direction, direction, q)
+        for b in range(a):
+            spread[k, b] = dot(direction, directions[b], q)
+            for e in range(q):
+                direction[e] -= spread[k, b] * directions[b, e]
+        left = dot(direction, direction, q)
+        scale = if_above(left, 1e-14 * whole + 1e-200, 1.0 / sqrt(left), 0.0)  # below that, only rounding is left
+        spread[k, a] = left * scale
+        for e in range(q):
+            direction[e] *= scale
 
 
 @helper
-def set_marker(data: Blocks, block: int, index: Index, theta: ndarray, m: Marker, it: Integral) -> tuple[Lanes, Lanes]:
-    """Set P and r from the visits. Returns log p(y | u = 0), and the squared residuals there over sigma^2."""
-    moments, multipliers = as_lanes(data.moments)[block], as_lanes(data.multipliers)[block]
-    n_basis, p, q = len(m.mean), len(index.fixed), len(index.random)
-    for k in range(n_basis):
-        m.mean[k] = 0.0
-        for d in range(q):
-            m.effect[k, d] = 0.0
-    for e in range(p):
-        m.mean[index.fixed[e]] += multipliers[e] * theta[e]
-    slot = p + 1
-    for e in range(q):
-        for d in range(e + 1):
-            m.effect[index.random[e], d] += multipliers[p + e] * theta[slot]
-            slot += 1
-    weight = exp(-2.0 * theta[p])
-    squares = (moments[n_basis, n_basis] - dot(moments[n_basis], m.mean, n_basis)) * weight
-    for k in range(n_basis):
-        m.residual[k] = (moments[k, n_basis] - dot(moments[k], m.mean, n_basis)) * weight
-        squares -= m.residual[k] * m.mean[k]
-        for d in range(q):
-            m.pull[k, d] = dot(moments[k], m.effect[:, d], n_basis) * weight
-    for d in range(q):
-        it.linear[d] = dot(m.effect[:, d], m.residual, n_basis)
-        for e in range(d + 1):
-            cross = dot(m.effect[:, d], m.pull[:, e], n_basis) + (1.0 if d == e else 0.0)
-            it.precision[d, e] = it.precision[e, d] = cross
-    return -as_lanes(data.n_visits)[block] * (theta[p] + 0.5 * log(2 * pi)) - 0.5 * squares, squares
+def _set_term(terms: Terms, j: int, basis: ndarray, first: int, size: int, mean: ndarray, spread: ndarray) -> None:
+    terms.offset[j] = dot(basis, mean[first:], size)
+    for a in range(spread.shape[1]):
+        terms.loading[j, a] = dot(basis, spread[first:, a], size)
 
 
 @helper
-def set_hazards(data: Blocks, block: int, index: Index, theta: ndarray, m: Marker, it: Integral) -> None:
-    """Set a and c, so that term (node x causes + cause) is that node's weight times that cause's hazard."""
-    nodes = node_block(data, block)
-    covariates, log_weight = as_lanes(data.covariates)[block], as_lanes(data.log_weight)[nodes]
-    baseline, paths = as_lanes(data.baseline)[nodes], as_lanes(data.paths)[nodes]
-    n_nodes, n_links, n_basis = paths.shape
-    n_causes, n_covariates = len(index.slots), len(covariates)
+def set_values(
+    data: TermData, block: int, index: MarkerIndex, theta: ndarray, mean: ndarray, spread: ndarray, terms: Terms
+) -> tuple[Lanes, int]:
+    """The first terms, with r = 0. Returns the part of their log density that ignores the effects, and their number."""
+    rows, starts = as_lanes(data.values), data.value_starts[block * len(index.markers) :]
+    constant = 0.0
+    for a in range(len(terms.linear)):
+        terms.linear[a] = 0.0
+    for marker in range(len(index.markers)):
+        first, stop, family = index.markers[marker, 0], index.markers[marker, 1], index.markers[marker, 2]
+        shapes = theta[index.markers[marker, 3] : index.markers[marker, 4]]
+        for row in range(starts[marker], starts[marker + 1]):
+            j = row - starts[0]
+            _set_term(terms, j, rows[row], first, stop - first, mean, spread)
+            a, b, c, rest = prepare(family, shapes, rows[row, -3], rows[row, -2])
+            terms.family[j] = family
+            terms.given[j, 0], terms.given[j, 1], terms.given[j, 2], terms.given[j, 3] = a, b, c, rows[row, -1]
+            constant += rows[row, -1] * rest
+    return constant, starts[len(index.markers)] - starts[0]
+
+
+@helper
+def set_hazards(
+    data: TermData, block: int, index: HazardIndex, theta: ndarray, mean: ndarray, at: Projection, terms: Terms, v: int
+) -> tuple[int, int]:
+    """Term v + node x causes + cause is that node's weight times that cause's hazard. Returns n and the terms' end."""
+    first, outside, stop = data.node_spans[block, 0], data.node_spans[block, 1], data.node_spans[block, 2]
+    nodes, strata = as_lanes(data.nodes)[first:stop], as_lanes(data.strata)[block]
+    n_causes, n_splines, size = len(index.baselines), index.n_splines, index.n_functions
     for cause in range(n_causes):
-        slots = index.slots[cause]
-        level = 0.0
-        for w in range(n_covariates):
-            if slots[w] >= 0:
-                level += theta[slots[w]] * covariates[w]
-        spline = theta[slots[n_covariates + n_links] :]
-        for node in range(n_nodes):
-            j = node * n_causes + cause
-            offset = level + log_weight[node] + dot(baseline[node], spline, baseline.shape[1])
-            for k in range(n_basis):
-                link = 0.0
-                for a in range(n_links):
-                    if slots[n_covariates + a] >= 0:
-                        link += theta[slots[n_covariates + a]] * paths[node, a, k]
-                m.link[k, j] = link
-                offset += link * m.mean[k]
-            it.offset[j] = offset
-            for d in range(len(index.random)):
-                it.loading[d, j] = dot(m.link[:, j], m.effect[:, d], n_basis)
+        for visited in range(len(strata)):
+            for b in range(n_splines):
+                total = 0.0
+                for stratum in range(strata.shape[1]):
+                    total += strata[visited, stratum] * theta[index.baselines[cause, stratum] + b]
+                at.splines[visited * n_splines + b] = total
+        for node in range(len(nodes)):
+            j, row = v + node * n_causes + cause, nodes[node]
+            _set_term(terms, j, row[1:], len(mean) - (n_causes - cause) * size, size, mean, at.spread)
+            terms.offset[j] += row[0] + dot(row[1 + size :], at.splines, len(strata) * n_splines)
+    return v + (outside - first) * n_causes, v + len(nodes) * n_causes

@@ -10,107 +10,124 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from dynrisk.kernels.jit import kernel
+from dynrisk.kernels.jit import helper, kernel
 
 
 class PriorTerms(NamedTuple):
-    """log prior = constant + linear'x - |normal x - normal_mean|^2 / 2 - error_rate / sigma^2 - sd_rate' SD
+    """log prior = constant + linear'x - |normal x - normal_mean|^2 / 2 - error_rate' exp(-2x) - sd_rate' SD
     + sum of power_j log(1 - rho_ij^2) - trace(wishart_root wishart_root' inverse(D)) / 2
     - sum over causes of bend_power log(bend_rate + |bends x|^2 / 2).
     """
 
-    p: int  # log sigma is x[p], and D's coordinates follow
+    rows: ndarray  # of L, as in `MarkerIndex.random`
     constant: float
     linear: ndarray  # (parameters)
     normal: ndarray  # (rows, parameters)
     normal_mean: ndarray  # (rows)
-    error_rate: float
+    error_rate: ndarray  # 0 but at a log sigma (parameters)
     sd_rate: ndarray  # (q)
     power: ndarray  # (q)
     wishart_root: ndarray  # (q, q)
-    bends: ndarray  # (causes, differences, parameters)
-    bend_power: float
+    bends: ndarray  # (differences, parameters)
+    bend_starts: ndarray  # each cause's first row of those, and the end
+    bend_powers: ndarray  # (causes)
     bend_rate: float
 
 
 @kernel
-def to_thetas(xs: ndarray, p: int, q: int) -> ndarray:
+def to_thetas(xs: ndarray, rows: ndarray) -> ndarray:
     """Rows of x -> rows of theta."""
     thetas = xs.copy()
     for n in range(len(xs)):
-        row = p + 1
-        for i in range(q):
+        for i in range(len(rows)):
+            row = rows[i, 2] - rows[i, 1]  # L[i, j] is at row + j
             rest = exp(xs[n, row + i])
-            for j in range(i):
+            for j in range(rows[i, 1], i):
                 rho = tanh(xs[n, row + j])
                 thetas[n, row + j] = rest * rho
                 rest *= sqrt(1 - rho * rho)
             thetas[n, row + i] = rest
-            row += i + 1
     return thetas
+
+
+@helper
+def _wishart(prior: PriorTerms, theta: ndarray, gradient: ndarray, whitened: ndarray, pulled: ndarray) -> float:
+    """The inverse Wishart's trace is |M|^2 with L M = wishart_root. Its gradient by L is inverse(L)' M M'."""
+    rows, value = prior.rows, 0.0
+    for c in range(len(rows)):
+        for i in range(len(rows)):
+            row, total = rows[i, 2] - rows[i, 1], prior.wishart_root[i, c]
+            for j in range(rows[i, 1], i):
+                total -= theta[row + j] * whitened[j]
+            whitened[i] = pulled[i] = total / theta[row + i]
+            value -= 0.5 * whitened[i] ** 2
+        for i in range(len(rows) - 1, -1, -1):
+            row = rows[i, 2] - rows[i, 1]
+            pulled[i] /= theta[row + i]
+            gradient[row + i] += pulled[i] * whitened[i]
+            for j in range(rows[i, 1], i):
+                gradient[row + j] += pulled[i] * whitened[j]
+                pulled[j] -= theta[row + j] * pulled[i]
+    return value
+
+
+@helper
+def _sds_and_correlations(prior: PriorTerms, x: ndarray, theta: ndarray, gradient: ndarray) -> float:
+    """Their terms; and the gradient by L becomes one by x."""
+    value = 0.0
+    for i in range(len(prior.rows)):
+        row = prior.rows[i, 2] - prior.rows[i, 1]
+        rest, later = theta[row + i], gradient[row + i] * theta[row + i]
+        for j in range(i - 1, prior.rows[i, 1] - 1, -1):
+            rho = tanh(x[row + j])
+            left = 1 - rho * rho
+            rest /= sqrt(left)
+            by_entry = gradient[row + j]
+            value += prior.power[j] * log(left)
+            gradient[row + j] = by_entry * rest * left - rho * (later + 2 * prior.power[j])
+            later += by_entry * theta[row + j]
+        value -= prior.sd_rate[i] * rest
+        gradient[row + i] = later - prior.sd_rate[i] * rest
+    return value
+
+
+@helper
+def _product(row: ndarray, x: ndarray) -> float:
+    total = 0.0
+    for k in range(len(x)):
+        total += row[k] * x[k]
+    return total
+
+
+@helper
+def _subtract(row: ndarray, factor: float, gradient: ndarray) -> None:
+    for k in range(len(row)):
+        gradient[k] -= factor * row[k]
 
 
 @kernel
 def add_log_prior(prior: PriorTerms, xs: ndarray, thetas: ndarray, values: ndarray, gradients: ndarray) -> None:
     """Turn log-likelihoods and their gradients by theta into log posteriors and their gradients by x, in place."""
-    p, q, size = prior.p, len(prior.sd_rate), xs.shape[1]
-    whitened, pulled = np.empty((q, q)), np.empty((q, q))
-    bent = np.empty(prior.bends.shape[1])
+    whitened, pulled, bent = np.empty(len(prior.rows)), np.empty(len(prior.rows)), np.empty(len(prior.bends))
     for n in range(len(xs)):
-        x, root, gradient = xs[n], thetas[n, p + 1 :], gradients[n]
-        value = prior.constant - prior.error_rate * exp(-2 * x[p])
-        gradient[p] += 2 * prior.error_rate * exp(-2 * x[p])
-
-        # The inverse Wishart's trace is |M|^2 with L M = wishart_root. Its gradient by L is inverse(L)' M M'.
-        for c in range(q):
-            for i in range(q):
-                total = prior.wishart_root[i, c]
-                for j in range(i):
-                    total -= root[i * (i + 1) // 2 + j] * whitened[j, c]
-                whitened[i, c] = total / root[i * (i + 3) // 2]
-                value -= 0.5 * whitened[i, c] ** 2
-            for i in range(q - 1, -1, -1):
-                total = whitened[i, c]
-                for j in range(i + 1, q):
-                    total -= root[j * (j + 1) // 2 + i] * pulled[j, c]
-                pulled[i, c] = total / root[i * (i + 3) // 2]
-                for j in range(i + 1):
-                    gradient[p + 1 + i * (i + 1) // 2 + j] += pulled[i, c] * whitened[j, c]
-
-        for i in range(q):
-            first = i * (i + 1) // 2
-            row = p + 1 + first
-            rest, later = root[first + i], gradient[row + i] * root[first + i]
-            for j in range(i - 1, -1, -1):
-                rho = tanh(x[row + j])
-                left = 1 - rho * rho
-                rest /= sqrt(left)
-                by_entry = gradient[row + j]
-                value += prior.power[j] * log(left)
-                gradient[row + j] = by_entry * rest * left - rho * (later + 2 * prior.power[j])
-                later += by_entry * root[first + j]
-            value -= prior.sd_rate[i] * rest
-            gradient[row + i] = later - prior.sd_rate[i] * rest
-
-        for k in range(size):
-            value += prior.linear[k] * x[k]
-            gradient[k] += prior.linear[k]
+        x, gradient, value = xs[n], gradients[n], prior.constant
+        if prior.wishart_root[0, 0] > 0:
+            value += _wishart(prior, thetas[n], gradient, whitened, pulled)
+        value += _sds_and_correlations(prior, x, thetas[n], gradient)
+        for k in range(len(x)):
+            of_error = prior.error_rate[k] * exp(-2 * x[k]) if prior.error_rate[k] else 0.0
+            value += prior.linear[k] * x[k] - of_error
+            gradient[k] += prior.linear[k] + 2 * of_error
         for r in range(len(prior.normal)):
-            distance = -prior.normal_mean[r]
-            for k in range(size):
-                distance += prior.normal[r, k] * x[k]
+            distance = _product(prior.normal[r], x) - prior.normal_mean[r]
             value -= 0.5 * distance * distance
-            for k in range(size):
-                gradient[k] -= distance * prior.normal[r, k]
-        for bends in prior.bends:
+            _subtract(prior.normal[r], distance, gradient)
+        for cause in range(len(prior.bend_powers)):
             roughness = prior.bend_rate
-            for r in range(len(bent)):
-                bent[r] = 0.0
-                for k in range(size):
-                    bent[r] += bends[r, k] * x[k]
+            for r in range(prior.bend_starts[cause], prior.bend_starts[cause + 1]):
+                bent[r] = _product(prior.bends[r], x)
                 roughness += 0.5 * bent[r] ** 2
-            value -= prior.bend_power * log(roughness)
-            for r in range(len(bent)):
-                for k in range(size):
-                    gradient[k] -= prior.bend_power / roughness * bent[r] * bends[r, k]
+            value -= prior.bend_powers[cause] * log(roughness)
+            for r in range(prior.bend_starts[cause], prior.bend_starts[cause + 1]):
+                _subtract(prior.bends[r], prior.bend_powers[cause] / roughness * bent[r], gradient)
         values[n] += value

@@ -7,8 +7,6 @@ import numpy as np
 
 from dynrisk.cohort.histories import Histories
 from dynrisk.formulas.design import Design
-from dynrisk.kernels.best_paths import best_paths
-from dynrisk.kernels.lanes import WIDTH
 from dynrisk.markers.mixed import MixedFit
 
 LAST_VALUE = "last value"
@@ -55,14 +53,15 @@ class Features:
         """A function from draws of the mixed model's parameters to the columns (draws, columns, patients)."""
         assert self.mixed is not None
         trajectory, covariates = self.mixed.trajectory, self.covariates(histories).T
-        batch, basis = trajectory.batch(histories), np.array([trajectory.basis(self.landmark, t) for t in self.terms])
+        batch, basis = (
+            trajectory.batch(histories),
+            np.array([trajectory.paths[0].of_time(self.landmark, t) for t in self.terms]),
+        )
 
         def columns(thetas: np.ndarray) -> np.ndarray:
-            paths = np.empty((len(thetas), basis.shape[1], len(batch.counts), WIDTH))
-            best_paths(batch.blocks, batch.index, np.array(thetas, order="C"), paths)
             result = np.empty((len(thetas), len(covariates) + len(basis), batch.size))
             result[:, : len(covariates)] = covariates
-            result[:, len(covariates) :] = basis @ paths.reshape(*paths.shape[:2], -1)[..., : batch.size]
+            result[:, len(covariates) :] = basis @ batch.paths_at_mode(thetas).transpose(1, 2, 0)
             return result
 
         return columns

@@ -21,8 +21,10 @@ from dynrisk.landmark.piecewise import PiecewiseCell
 from dynrisk.landmark.resampling import resample
 from dynrisk.landmark.risk_set import RiskSet
 from dynrisk.landmark.windows import TOO_COARSE, placed, too_coarse
+from dynrisk.markers.association import KINDS, association_terms
+from dynrisk.markers.marker import markers_of
 from dynrisk.markers.mixed import MixedFit, fit_mixed
-from dynrisk.markers.trajectory import ASSOCIATIONS, Trajectory, association_terms
+from dynrisk.markers.trajectory import Trajectory
 from dynrisk.prediction.predictor import Times
 
 
@@ -70,7 +72,7 @@ class LandmarkModel:
     def _usable(self, histories: Histories, landmark: float) -> np.ndarray:
         return np.ones(len(histories), dtype=bool)
 
-    def _mixed(self, histories: Histories, time: str, span: float) -> MixedFit | None:
+    def _mixed(self, histories: Histories, inputs: Inputs, span: float) -> MixedFit | None:
         return None
 
     def _regression(self, data: RiskSet, horizon: float, interval_censored: bool) -> Cell:
@@ -102,7 +104,7 @@ class LandmarkModel:
                 np.bincount(cause[at_or_before(time, landmark + w)], minlength=len(terms) + 1)[1:] for w in horizons
             ]
             try:
-                features = self._features(histories, inputs.layout.time, landmark, formulas, terms)
+                features = self._features(histories, inputs, landmark, formulas, terms)
                 data.append(RiskSet.of(features, histories, outcomes.take(used), time))
                 failure = features.mixed.problem if features.mixed else ""
                 problem = failure and f"the mixed model did not converge: {failure}"
@@ -119,19 +121,19 @@ class LandmarkModel:
         return FirstStage(fit, tuple(data), coarse, bool((outcomes.clear < outcomes.stop).any()))
 
     def _features(
-        self, histories: Histories, time: str, landmark: float, formulas: list[str], terms: list[tuple[str, ...]]
+        self, histories: Histories, inputs: Inputs, landmark: float, formulas: list[str], terms: list[tuple[str, ...]]
     ) -> Features:
         if not len(histories.value):
             raise InputError("Nobody is at risk with a visit by this landmark.")
         if len(histories) < SMALLEST_GROUP:
             raise InputError("Fewer than ten are at risk at this landmark.")
-        designs = {f: Design.for_hazard(f, histories.covariates, time, histories.ids) for f in formulas}
-        chosen = tuple(term for term in (LAST_VALUE, *ASSOCIATIONS) if any(term in own for own in terms))
+        designs = {f: Design.for_hazard(f, histories.covariates, inputs.layout.time, histories.ids) for f in formulas}
+        chosen = tuple(term for term in (LAST_VALUE, *KINDS) if any(term in own for own in terms))
         used = [
             [*(f == formula for f, d in designs.items() for _ in d.names), *(term in own for term in chosen)]
             for formula, own in zip(formulas, terms)
         ]
-        mixed = self._mixed(histories, time, landmark or 1.0)
+        mixed = self._mixed(histories, inputs, landmark or 1.0)
         return Features(landmark, tuple(designs.values()), chosen, mixed, np.array(used, dtype=bool))
 
     def second_stage(
@@ -198,16 +200,16 @@ class TwoStageLandmark(LandmarkModel):
     association: str | Sequence[str] | Mapping[str, str | Sequence[str]] = "value"
 
     def _reads(self) -> tuple[str, list[Term]]:
-        if not all(association_terms(terms) for terms in every_value(self.association)):
+        if not all(association_terms(terms, ["marker"]) for terms in every_value(self.association)):
             raise InputError("A two-stage model needs at least one association term for each cause.")
         marker, fixed = both_sides(self.marker)
         return marker, [*fixed, *random_terms(self.random), *self._hazard_terms()]
 
     def _marker_terms(self, causes: Sequence[str]) -> list[tuple[str, ...]]:
-        return [association_terms(terms) for terms in by_cause(self.association, causes, "association")]
+        return [(t,) if isinstance(t, str) else tuple(t) for t in by_cause(self.association, causes, "association")]
 
-    def _mixed(self, histories: Histories, time: str, span: float) -> MixedFit:
-        trajectory = Trajectory.learn(both_sides(self.marker)[1], random_terms(self.random), histories, time, span)
+    def _mixed(self, histories: Histories, inputs: Inputs, span: float) -> MixedFit:
+        trajectory = Trajectory.learn(markers_of(self.marker, self.random), inputs, histories, span)
         return fit_mixed(trajectory, histories, reml=True)
 
 

@@ -1,4 +1,4 @@
-"""The linear mixed model y(t) = x(t)'beta + z(t)'b + error, b ~ N(0, D), by ML or REML."""
+"""The mixed model of the markers alone, by maximum likelihood or, where all is Gaussian, by REML."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -8,20 +8,20 @@ import pandas as pd
 
 from dynrisk.cohort.cohort import Cohort
 from dynrisk.cohort.histories import Histories
-from dynrisk.cohort.inputs import Inputs, Reading
-from dynrisk.errors import ConvergenceWarning, InputError, warn
-from dynrisk.formulas.design import both_sides, right_side
+from dynrisk.cohort.inputs import Inputs
+from dynrisk.errors import ConvergenceWarning, warn
 from dynrisk.kernels.batch import Batch
+from dynrisk.markers.marker import Stated, markers_of
+from dynrisk.markers.quadrature import FIT_ERROR, calibrate, shortfall
+from dynrisk.markers.start import floored_covariance, rough_information, rough_start
 from dynrisk.markers.summary import marker_labels, wald_summary
-from dynrisk.markers.trajectory import Trajectory
+from dynrisk.markers.trajectory import Trajectory, check_covariance
 from dynrisk.numerics.optimise import Maximum, climb, inverse_root, maximise
-
-_LARGEST_LEVEL = 2e5  # in residual SDs: the visits' cross-products then keep about five digits of the residuals
 
 
 @dataclass(frozen=True)
 class MixedFit:
-    """A fitted mixed model. theta is [beta, log sigma, L by rows], and `root` root' is its covariance."""
+    """A fitted mixed model. theta is laid out by `trajectory.blocks`, and `root` root' is its covariance."""
 
     trajectory: Trajectory
     theta: np.ndarray
@@ -35,25 +35,54 @@ class MixedFit:
         return not self.problem
 
     def summary(self, interval: float = 0.95) -> pd.DataFrame:
-        """part, cause, term, estimate, se, lower, upper, p."""
+        """part, marker, cause, term, estimate, se, lower, upper, p."""
         _warn_unless_converged(self)
         return wald_summary(self.trajectory, marker_labels(self.trajectory), self.theta, self.root, interval)
 
 
 @dataclass(frozen=True)
 class MixedModel:
-    """The marker's model on its own, as in `MixedModel("log(bili) ~ year + age", random="~ year")`."""
+    """The markers' model on its own, with no hazard.
 
-    marker: str
+    Parameters
+    ----------
+    marker, random, covariance
+        As in `JointModel`.
+
+    Examples
+    --------
+    >>> model = MixedModel(["log(bili) ~ year + age", "albumin ~ year"], random="~ year")
+    """
+
+    marker: Stated
     random: str = "~ 1"
+    covariance: str = "full"
+
+    def __post_init__(self) -> None:
+        markers_of(self.marker, self.random)
+        check_covariance(self.covariance)
 
     def fit(self, cohort: Cohort, reml: bool = True) -> MixedFit:
-        """Restricted maximum likelihood, or with `reml=False` maximum likelihood."""
-        (marker, fixed), random = both_sides(self.marker), right_side(self.random)
-        _, histories = Inputs.learn(cohort, [Reading.of(marker)], fixed + random)
-        fit = fit_mixed(
-            Trajectory.learn(fixed, random, histories, cohort.layout.time, cohort.follow_up), histories, reml
-        )
+        """Estimate the parameters.
+
+        Parameters
+        ----------
+        cohort
+            Only its visits and covariates are used.
+        reml
+            Restricted maximum likelihood. It exists only for exact Gaussian values; all else is fitted by maximum
+            likelihood.
+
+        Returns
+        -------
+        MixedFit
+            With `.summary()`, `.loglik` and `.converged`.
+        """
+        markers = markers_of(self.marker, self.random)
+        terms = [term for marker in markers for term in marker.terms()]
+        inputs, histories = Inputs.learn(cohort, [marker.reading for marker in markers], terms)
+        trajectory = Trajectory.learn(markers, inputs, histories, cohort.outcomes.end, self.covariance)
+        fit = fit_mixed(trajectory, histories, reml, cohort.outliers)
         _warn_unless_converged(fit)
         return fit
 
@@ -63,38 +92,25 @@ def _warn_unless_converged(fit: MixedFit) -> None:
         warn(f"The mixed model did not converge: {fit.problem}.", ConvergenceWarning)
 
 
-def fit_mixed(trajectory: Trajectory, histories: Histories, reml: bool) -> MixedFit:
-    """Fit the model to the visits. Raises `InputError` if they cannot identify it; does not warn."""
-    x, z = trajectory.checked_matrices(histories)
-    batch, p = trajectory.batch(histories), x.shape[1]
-    start, root = _start(trajectory, x, z, histories)
-    # That whitening knows the units but not how the variance divides, so it is renewed on the way.
-    start = climb(batch.totals, start, root, goal=1.0)
-    scores = batch.scores(start) @ root
-    root = root @ inverse_root(scores.T @ scores + 1e-3 * np.eye(len(start)))[0]
-    best = _maximise_restricted(batch, start, root @ root.T, p) if reml else maximise(batch.totals, start, root)
-    return MixedFit(trajectory, best.point, best.root, best.value, best.problem)
+def fit_mixed(trajectory: Trajectory, histories: Histories, reml: bool, outliers: str = "keep") -> MixedFit:
+    """Raises `InputError` if the values cannot identify the model; does not warn of a failure to converge."""
+    theta, histories = rough_start(trajectory, histories, outliers)
+    batch, covariance = trajectory.batch(histories), floored_covariance(trajectory, theta, histories)
+    theta[trajectory.blocks.root] = np.linalg.cholesky(covariance)[trajectory.free]
 
+    def rough_root() -> np.ndarray:
+        return inverse_root(rough_information(trajectory, batch.scores(theta), covariance))[0]
 
-def _start(trajectory: Trajectory, x: np.ndarray, z: np.ndarray, histories: Histories) -> tuple[np.ndarray, np.ndarray]:
-    """Least squares, with the residual variance split between error and effects; and rough standard errors."""
-    y, n = histories.value, len(histories)
-    x_root, z_root = inverse_root(x.T @ x / len(y))[0], inverse_root(z.T @ z / len(y))[0]
-    beta = x_root @ x_root.T @ x.T @ y / len(y)
-    spread = np.std(y - x @ beta)
-    if not spread > 1e-12 * np.abs(y).max():
-        raise InputError("The marker does not vary around its fixed effects, so there is nothing to model.")
-    if np.abs(y).max() > _LARGEST_LEVEL * spread:
-        raise InputError(
-            f"The marker reaches {np.abs(y).max():.6g} but varies by only {spread:.2g} around its fixed effects, "
-            "so rounding would spoil the fit. Subtract a constant from it."
-        )
-    effects = np.linalg.cholesky(z_root @ z_root.T) * spread / np.sqrt(z.shape[1])
-    start = trajectory.join(beta, spread / 2, effects)
-    sizes = np.linalg.norm(effects, axis=1)[np.tril_indices(len(effects))[0]]
-    root = np.diag(np.concatenate([np.zeros_like(beta), [np.sqrt(n / len(y))], sizes]))
-    root[: len(beta), : len(beta)] = x_root * spread
-    return start, root / np.sqrt(n)
+    batch.use_nodes(batch.least_nodes((1,)))
+    for _ in range(2 if batch.has_values or len(trajectory.paths) > 1 else 0):
+        theta = climb(batch.totals, theta, rough_root(), goal=0.3)
+        calibrate(batch, theta, FIT_ERROR)
+    root = rough_root()
+    if reml and not batch.has_values:
+        best = _maximise_restricted(batch, theta, root @ root.T, trajectory.blocks.beta.stop)
+    else:
+        best = maximise(batch.totals, theta, root)
+    return MixedFit(trajectory, best.point, best.root, best.value, best.problem or shortfall(batch))
 
 
 def _restricted(batch: Batch, beta: np.ndarray, beta_root: np.ndarray, variances: np.ndarray) -> tuple[np.ndarray, ...]:

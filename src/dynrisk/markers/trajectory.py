@@ -1,141 +1,185 @@
-"""The marker's design: m(t) = F(t)' coefficients, where F holds the formulas' few functions of time."""
+"""All markers' paths together: where each part lies in theta, and the arrays that the kernels need."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from dynrisk.cohort.histories import Histories
+from dynrisk.cohort.inputs import Inputs
 from dynrisk.errors import InputError
-from dynrisk.formulas.design import Design, Product, Term, multiply, require_independent
 from dynrisk.kernels.batch import Batch
-from dynrisk.kernels.patient import Blocks, Index
-from dynrisk.numerics.rules import legendre
+from dynrisk.kernels.packing import Values
+from dynrisk.kernels.paths import MarkerData, MarkerIndex
+from dynrisk.markers.marker import Marker
+from dynrisk.markers.path import Path
 
-ASSOCIATIONS = ("value", "slope", "area")
-MOST_RANDOM_EFFECTS = 8
-
-_SLOPE_STEP = 1e-6  # of the time span: truncation and rounding errors are both near 1e-10
-_AREA_PANELS = 512
+COVARIANCES = ("full", "by_marker", "diagonal")
+MOST_RANDOM_EFFECTS = 40
 
 
-def association_terms(association: str | Sequence[str]) -> tuple[str, ...]:
-    """The chosen terms among value, slope and area, in that order."""
-    chosen = [association] if isinstance(association, str) else association
-    if not isinstance(chosen, list | tuple) or any(term not in ASSOCIATIONS for term in chosen):
-        raise InputError(f"association lists any of {', '.join(ASSOCIATIONS)}, not {association!r}.")
-    return tuple(term for term in ASSOCIATIONS if term in chosen)
+class Blocks(NamedTuple):
+    """Where the parts of theta lie: every marker's beta, their families' shapes, the root L of D, and the hazards."""
+
+    beta: slice
+    shapes: slice
+    root: slice
+    hazards: slice
+
+
+class Spans(NamedTuple):
+    """Where one marker lies: in theta, among the random effects, and among the paths' coefficients."""
+
+    beta: slice
+    shapes: slice
+    effects: slice
+    functions: slice
+
+
+def check_covariance(covariance: str) -> None:
+    """Refuse an unknown form of D."""
+    if covariance not in COVARIANCES:
+        raise InputError(f"covariance is one of {', '.join(COVARIANCES)}; not {covariance!r:.80}.")
 
 
 @dataclass(frozen=True)
 class Trajectory:
-    """The fixed and random designs, frozen at the fit. `span` is the longest time, and sets numerical steps."""
+    """The markers' designs. Their random effects are b = L u, with u standard normal and L lower triangular."""
 
-    time: str
-    fixed: Design
-    random: Design
-    span: float
+    paths: tuple[Path, ...]
+    covariance: str = "full"
+
+    def __post_init__(self) -> None:
+        check_covariance(self.covariance)
+        if self.n_effects > MOST_RANDOM_EFFECTS:
+            raise InputError(f"A model has at most {MOST_RANDOM_EFFECTS} random effects, not {self.n_effects}.")
 
     @classmethod
     def learn(
-        cls, fixed: Sequence[Term], random: Sequence[Term], histories: Histories, time: str, span: float
+        cls, markers: Sequence[Marker], inputs: Inputs, histories: Histories, span: float, covariance: str = "full"
     ) -> "Trajectory":
-        """Expand both formulas on the visits."""
-        data = {name: values[histories.patient] for name, values in histories.covariates.items()}
-        ids = histories.ids[histories.patient]
-        designs = [Design.learn(terms, {**data, time: histories.time}, time, ids) for terms in (fixed, random)]
-        if not designs[0].names or not 1 <= len(designs[1].names) <= MOST_RANDOM_EFFECTS:
-            raise InputError(
-                f"The marker needs at least one fixed effect and from 1 to {MOST_RANDOM_EFFECTS} random effects; "
-                f"the formulas give {len(designs[0].names)} and {len(designs[1].names)}."
-            )
-        return cls(time, designs[0], designs[1], span)
-
-    @cached_property
-    def functions(self) -> tuple[Product, ...]:
-        """The distinct functions of time."""
-        return tuple(dict.fromkeys(self.fixed.of_time + self.random.of_time))
-
-    @cached_property
-    def index(self) -> Index:
-        """Each column's function of time, for a model with no hazard."""
-        fixed, random = (np.array([self.functions.index(f) for f in d.of_time]) for d in (self.fixed, self.random))
-        return Index(fixed, random, np.zeros((0, 0), dtype=np.int64))
-
-    def basis(self, times: np.ndarray | float, term: str = "value") -> np.ndarray:
-        """F, its derivative ("slope") or its integral from 0 ("area"), in a new last axis."""
-        times = np.asarray(times, dtype=float)
-        if term == "slope":
-            after, before = times + _SLOPE_STEP * self.span, np.maximum(times - _SLOPE_STEP * self.span, 0)
-            return (self.basis(after) - self.basis(before)) / (after - before)[..., None]
-        if term == "area":
-            width = self.span / _AREA_PANELS
-            whole = (times / width).astype(int)
-            edges = np.arange(whole.max(initial=0) + 1) * width
-            pieces = self._integral(edges, edges + width)
-            return (pieces.cumsum(axis=0) - pieces)[whole] + self._integral(edges[whole], times)
-        memory = {**self.fixed.memory, **self.random.memory}
-        values = multiply(self.functions, {self.time: times.ravel()}, memory, times.size)
-        return values.reshape(*times.shape, len(self.functions))
-
-    def _integral(self, start: np.ndarray, stop: np.ndarray) -> np.ndarray:
-        width = stop - start
-        return sum(w * self.basis(start + x * width) for x, w in zip(*legendre(2)[:2])) * width[..., None]
-
-    def multipliers(self, histories: Histories) -> np.ndarray:
-        """Each fixed and then each random column's function of the covariates: shape (patients, p + q)."""
-        return np.hstack([d.covariate_columns(histories.covariates, histories.ids) for d in (self.fixed, self.random)])
-
-    def matrices(self, histories: Histories) -> tuple[np.ndarray, np.ndarray]:
-        """X and Z at the visits."""
-        columns = np.concatenate(self.index[:2])
-        both = self.basis(histories.time)[:, columns] * self.multipliers(histories)[histories.patient]
-        return both[:, : len(self.fixed.names)], both[:, len(self.fixed.names) :]
-
-    def checked_matrices(self, histories: Histories) -> tuple[np.ndarray, np.ndarray]:
-        """X and Z, if the visits can identify the mixed model."""
-        x, z = self.matrices(histories)
-        require_independent(x, self.fixed.names, "the marker's fixed effects")
-        require_independent(z, self.random.names, "the marker's random effects")
-        if histories.n_visits.max() < 2:
-            raise InputError("No patient has two visits, so measurement error cannot be told from the random effects.")
-        return x, z
-
-    def coefficients(self, histories: Histories, beta: np.ndarray, effects: np.ndarray) -> np.ndarray:
-        """The coefficients of m(t) given each patient's random effects (patients, q): shape (patients, K)."""
-        weights = np.hstack([np.broadcast_to(beta, (len(histories), len(beta))), effects])
-        return (self.multipliers(histories) * weights) @ np.eye(len(self.functions))[np.concatenate(self.index[:2])]
-
-    def rows(self, histories: Histories) -> Blocks:
-        """The kernels' data for the marker alone: the visits reduce to their cross-products."""
-        n, k = len(histories), len(self.functions)
-        columns = [*self.basis(histories.time).T, histories.value]
-        moments = np.empty((n, k + 1, k + 1))
-        for i, j in zip(*np.tril_indices(k + 1)):
-            moments[:, i, j] = moments[:, j, i] = np.bincount(histories.patient, columns[i] * columns[j], n)
-        none = np.zeros((n, 0))
-        nodes = np.zeros((1, 0)), np.zeros((1, 0, 0)), np.zeros((1, 0, 0, k))
-        return Blocks(histories.n_visits, moments, self.multipliers(histories), none, none, *nodes)
-
-    def batch(self, histories: Histories) -> Batch:
-        """The kernels for the mixed model alone. Its integrand is Gaussian, so one node is exact."""
-        return Batch(self.rows(histories), self.index, n_past=0)
+        """Expand each marker's formulas on its own values. `span` is the longest time."""
+        paths = (Path.learn(marker, number, inputs, histories, span) for number, marker in enumerate(markers))
+        return cls(tuple(paths), covariance)
 
     @property
-    def n_parameters(self) -> int:
-        """The length of [beta, log sigma, L by rows], with which every theta starts."""
-        q = len(self.random.names)
-        return len(self.fixed.names) + 1 + q * (q + 1) // 2
+    def names(self) -> list[str]:
+        """The markers' names."""
+        return [path.name for path in self.paths]
+
+    @property
+    def n_effects(self) -> int:
+        """q, over all markers."""
+        return sum(len(path.random.names) for path in self.paths)
+
+    @cached_property
+    def spans(self) -> list[Spans]:
+        """Each marker's."""
+        sizes = [
+            (len(p.fixed.names), len(p.family.shape_names(p.levels)), len(p.random.names), len(p.functions))
+            for p in self.paths
+        ]
+        stops = np.cumsum(sizes, axis=0)
+        stops[:, 1] += stops[-1, 0]
+        return [Spans(*map(slice, start.tolist(), stop.tolist())) for start, stop in zip(stops - sizes, stops)]
+
+    @cached_property
+    def free(self) -> np.ndarray:
+        """Which entries of L are in theta, which holds them by rows."""
+        marker = np.concatenate([np.full(len(path.random.names), k) for k, path in enumerate(self.paths)])
+        group = {"full": 0 * marker, "by_marker": marker, "diagonal": np.arange(len(marker))}[self.covariance]
+        return np.tril(group[:, None] == group)
+
+    @cached_property
+    def blocks(self) -> Blocks:
+        """Of theta."""
+        beta, shapes = self.spans[-1].beta.stop, self.spans[-1].shapes.stop
+        root = shapes + int(self.free.sum())
+        return Blocks(slice(0, beta), slice(beta, shapes), slice(shapes, root), slice(root, None))
 
     def split(self, thetas: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """beta, sigma and the root L of D = L L', for one theta or a stack of them."""
-        p, q = len(self.fixed.names), len(self.random.names)
-        root = np.zeros((*thetas.shape[:-1], q, q))
-        root[(..., *np.tril_indices(q))] = thetas[..., p + 1 : self.n_parameters]
-        return thetas[..., :p], np.exp(thetas[..., p]), root
+        """beta, the shapes and L, for one theta or a stack of them."""
+        root = np.zeros((*thetas.shape[:-1], *self.free.shape))
+        root[..., self.free] = thetas[..., self.blocks.root]
+        return thetas[..., self.blocks.beta], thetas[..., self.blocks.shapes], root
 
-    @staticmethod
-    def join(beta: np.ndarray, sigma: float, root: np.ndarray) -> np.ndarray:
+    def by_marker(self, shapes: np.ndarray) -> list[np.ndarray]:
+        """Each marker's part of the shapes, along their last axis."""
+        return np.split(shapes, [at.shapes.start - self.blocks.shapes.start for at in self.spans[1:]], axis=-1)
+
+    def join(self, beta: np.ndarray, shapes: np.ndarray, root: np.ndarray) -> np.ndarray:
         """The inverse of `split`."""
-        return np.concatenate([beta, [np.log(sigma)], root[np.tril_indices(len(root))]])
+        return np.concatenate([beta, shapes, root[self.free]])
+
+    @cached_property
+    def index(self) -> MarkerIndex:
+        """Where the kernels find each part."""
+        pairs = list(zip(self.paths, self.spans))
+        columns = [np.split(at.functions.start + path.function_of, [len(path.fixed.names)]) for path, at in pairs]
+        fixed, random = map(np.concatenate, zip(*columns))
+        lengths = self.free.sum(axis=1)
+        rows = np.column_stack([random, self.free.argmax(axis=1), self.blocks.root.start + lengths.cumsum() - lengths])
+        markers = [
+            (s.functions.start, s.functions.stop, p.family.code, s.shapes.start, s.shapes.stop) for p, s in pairs
+        ]
+        return MarkerIndex(fixed, rows, np.array(markers))
+
+    @property
+    def n_functions(self) -> int:
+        """K, the number of the paths' coefficients."""
+        return self.spans[-1].functions.stop
+
+    def multipliers(self, histories: Histories) -> np.ndarray:
+        """All fixed and then all random columns' functions of the constant covariates: shape (patients, p + q)."""
+        each = [np.split(path.multipliers(histories), [len(path.fixed.names)], axis=1) for path in self.paths]
+        return np.hstack([part for parts in zip(*each) for part in parts])
+
+    def coefficients(self, histories: Histories, beta: np.ndarray, effects: np.ndarray) -> np.ndarray:
+        """The paths' coefficients (patients, K), given the random effects: (patients, q), or (q) for everyone."""
+        n, index = len(histories), self.index
+        weights = np.hstack([np.broadcast_to(beta, (n, len(beta))), np.broadcast_to(effects, (n, self.n_effects))])
+        functions = np.eye(self.n_functions)[np.concatenate([index.fixed, index.random[:, 0]])]
+        return (self.multipliers(histories) * weights) @ functions
+
+    def at(self, histories: Histories, coefficients: np.ndarray, times: np.ndarray, kind: str = "value") -> np.ndarray:
+        """Each marker's path m, or its slope: shape (markers, patients, times, draws).
+
+        `coefficients` is (patients, draws, K). `times` is one list for everyone, or a row for each patient.
+        """
+        if any(path.varying for path in self.paths):
+            times = np.broadcast_to(times, (len(histories), np.shape(times)[-1]))
+        whose, by_draw = (histories, np.arange(len(histories))[:, None]), np.swapaxes(coefficients, 1, 2)
+        bases = (path.basis(np.asarray(times, dtype=float), kind, whose=whose) for path in self.paths)
+        return np.array([basis @ by_draw[:, at.functions] for basis, at in zip(bases, self.spans)])
+
+    def rows(self, histories: Histories) -> tuple[MarkerData, MarkerIndex, Values]:
+        """The kernels' data. Exact Gaussian values reduce to their cross-products, and each other one is a term."""
+        n, width = len(histories), max(len(path.functions) for path in self.paths)
+        moments, totals = np.zeros((n, self.n_functions, width + 1)), np.zeros((n, len(self.paths), 2))
+        is_term = (histories.censoring != 0) | np.array([p.family_name != "gaussian" for p in self.paths])[
+            histories.marker
+        ]
+        group = (histories.patient * len(self.paths) + histories.marker)[is_term]
+        terms = np.zeros((len(group), width + 3))
+        for number, (path, at) in enumerate(zip(self.paths, self.spans)):
+            mine = histories.marker == number
+            own, exact = histories.rows(mine), ~is_term[mine]
+            basis = path.at_values(own)
+            terms[mine[is_term], : basis.shape[1]] = basis[~exact]
+            patient, y, columns = own.patient[exact], own.value[exact], basis[exact].T
+            totals[:, number, 0], totals[:, number, 1] = np.bincount(patient, None, n), np.bincount(patient, y * y, n)
+            of_marker = moments[:, at.functions]
+            for i, column in enumerate(columns):
+                of_marker[:, i, -1] = np.bincount(patient, column * y, n)
+                for j in range(i + 1):
+                    of_marker[:, i, j] = of_marker[:, j, i] = np.bincount(patient, column * columns[j], n)
+        terms[:, -3], terms[:, -2], terms[:, -1] = histories.value[is_term], histories.censoring[is_term], 1.0
+        counts = np.bincount(group, minlength=n * len(self.paths)).reshape(n, -1)
+        values = Values(counts, terms[np.argsort(group, kind="stable")])
+        return MarkerData(moments, totals, self.multipliers(histories)), self.index, values
+
+    def batch(self, histories: Histories) -> Batch:
+        """The kernels for the mixed model alone. With exact Gaussian values it needs no quadrature."""
+        return Batch(*self.rows(histories))

@@ -9,7 +9,8 @@ Objective = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 """Points (n, parameters) -> values (n) and gradients (n, parameters)."""
 
 CONVERGED = 1e-5  # g'Vg: the estimate is then within 0.003 standard errors of the root of the score
-_STEP = 1e-3  # for differencing the score, in standard errors
+_NEAR = 1e-2  # a g'Vg too small for the information to change on the way
+_STEP = 3e-4  # for differencing the score, in standard errors
 
 
 class Maximum(NamedTuple):
@@ -31,11 +32,11 @@ def inverse_root(information: np.ndarray) -> tuple[np.ndarray, bool]:
     return scale[:, None] * root, bool(values[0] > 1e-10)
 
 
-def observed_information(objective: Objective, point: np.ndarray, root: np.ndarray) -> np.ndarray:
-    """Minus the Hessian in the coordinates x of point + root x, by central differences of the gradient."""
-    above, below = np.split(objective(point + _STEP * np.vstack([root.T, -root.T]))[1] @ root, 2)
-    difference = (below - above) / (2 * _STEP)
-    return (difference + difference.T) / 2
+def derivatives(objective: Objective, point: np.ndarray, root: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+    """The value, the gradient, and minus the Hessian in the coordinates x of point + root x, by differences."""
+    values, gradients = objective(np.vstack([point, point + _STEP * root.T]))
+    difference = (gradients[0] - gradients[1:]) @ root / _STEP
+    return float(values[0]), gradients[0], (difference + difference.T) / 2
 
 
 def climb(objective: Objective, start: np.ndarray, root: np.ndarray, goal: float = 1e-3) -> np.ndarray:
@@ -56,30 +57,38 @@ def maximise(objective: Objective, start: np.ndarray, root: np.ndarray, rounds: 
 
     The score differs from the derivative of the value by the quadrature error, so convergence is judged by g'Vg.
     """
-    point = climb(objective, start, root, goal=1e-2)
-    problem = ""
+    point, problem = climb(objective, start, root, goal=1e-2), ""
     for _ in range(rounds):
-        information = observed_information(objective, point, root)
-        (value,), (gradient,) = objective(point[None])
+        value, gradient, information = derivatives(objective, point, root)
         if not np.isfinite(information.sum() + value):
-            return Maximum(point, float(value), root, "the likelihood is not finite near the estimate")
+            return Maximum(point, value, root, "the likelihood is not finite near the estimate")
         correction, definite = inverse_root(information)
         root = root @ correction
-        step = gradient @ root
-        distance = step @ step
+        distance = np.sum((gradient @ root) ** 2)
         if distance < CONVERGED:
-            return Maximum(
-                point,
-                float(value),
-                root,
-                "" if definite else "the information matrix is not positive definite",
-            )
+            return Maximum(point, value, root, "" if definite else "the information matrix is not positive definite")
         problem = f"the score is still not zero (g'Vg = {distance:.2g})"
-        if definite and distance < 1e-2:  # too near for the information to change
-            point = point + root @ step
-            (value,), (gradient,) = objective(point[None])
-            if np.sum((gradient @ root) ** 2) < CONVERGED:
-                return Maximum(point, float(value), root, "")
-        else:
-            point = climb(objective, point, root)
+        if definite and distance < 1:
+            found, value, left = newton(objective, point, value, gradient, root)
+            if left < CONVERGED and distance < _NEAR:
+                return Maximum(found, value, root, "")
+            if left < distance / 2:
+                point = found
+                continue
+        point = climb(objective, point, root)
     return Maximum(point, float(objective(point[None])[0][0]), root, problem)
+
+
+def newton(
+    objective: Objective, point: np.ndarray, value: float, gradient: np.ndarray, root: np.ndarray
+) -> tuple[np.ndarray, float, float]:
+    """Steps with a fixed information, for as long as they shrink g'Vg. Returns the point, its value and g'Vg."""
+    step = gradient @ root
+    for _ in range(10):
+        (new_value,), (gradient,) = objective((point + root @ step)[None])
+        if not np.sum((gradient @ root) ** 2) < step @ step:
+            break
+        point, value, step = point + root @ step, float(new_value), gradient @ root
+        if step @ step < CONVERGED:
+            break
+    return point, value, float(step @ step)

@@ -5,6 +5,9 @@ from functools import cache
 import numpy as np
 from scipy.special import ndtri
 
+POINT_COUNTS = tuple(2**power for power in range(7, 15))
+"""The sizes of rule that `balanced_points` offers."""
+
 
 @cache
 def legendre(n: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -21,3 +24,15 @@ def quasi_normals(n: int, dimension: int, seed: int | np.random.Generator | None
 
     uniform = qmc.Sobol(dimension, rng=seed).random_base2(int(np.ceil(np.log2(n))))[:n]
     return ndtri(uniform + 2.0**-31)  # the middle of Sobol's cell, which is never 0
+
+
+@cache
+def balanced_points(dimension: int) -> np.ndarray:
+    """Quasi-random normal points, of which the first of each of `POINT_COUNTS` have exact moments up to the third."""
+    halves = np.split(quasi_normals(POINT_COUNTS[-1] // 2, dimension, 0), np.array(POINT_COUNTS[:-1]) // 2)
+    parts = []
+    for half in halves:
+        values, vectors = np.linalg.eigh(half.T @ half / len(half))
+        whitened = half @ (vectors / np.sqrt(values)) @ vectors.T
+        parts += [whitened, -whitened]
+    return np.vstack(parts)

@@ -44,7 +44,7 @@ def draw_particles(
         each = 1 << (each.bit_length() - 1)
         dealt = model.thetas(each * budget.replicates).reshape(each, budget.replicates, -1)
         thetas = np.swapaxes(dealt, 0, 1).reshape(-1, thetas.shape[1])
-    q = len(model.structure.index.random)
+    q = model.structure.trajectory.n_effects
     normals = np.vstack([quasi_normals(budget.particles, q, rng) for _ in range(budget.replicates)])
     return particles(model.structure, histories, edges, model.theta, thetas, normals, _NODES_IN_BIN)
 
@@ -78,9 +78,11 @@ class Gains:
         self.survival: np.ndarray = np.zeros(times.shape)
         self._replicates: list[list[tuple[np.ndarray, ...]]] = []
         for member, share in zip(model.members, weights.T):
+            if [path.family_name for path in member.structure.trajectory.paths] != ["gaussian"]:
+                raise NotImplementedError("Information gain for several markers or other families.")
             rng = np.random.default_rng(seed)
             drawn = draw_particles(member, histories, edges, budget, rng)
-            means = member.structure.trajectory.basis(times) @ np.swapaxes(drawn.path, 1, 2)
+            means = member.structure.trajectory.at(histories, drawn.path, times)[0]
             events = drawn.incidence.reshape(*drawn.weight.shape, -1)
             outcome = np.concatenate([events, np.maximum(1 - events.sum(axis=2, keepdims=True), 0)], axis=2)
             after = _from_each_class_on((drawn.weight[:, None] @ outcome)[:, 0], self.first_class)
@@ -88,7 +90,9 @@ class Gains:
             parts = (slice(r * budget.particles, (r + 1) * budget.particles) for r in range(budget.replicates))
             self._replicates.append(
                 [
-                    _replicate(drawn.weight[:, p], means[..., p], drawn.sigma[p], outcome[:, p], budget, rng)
+                    _replicate(
+                        drawn.weight[:, p], means[..., p], np.exp(drawn.shapes[p, 0]), outcome[:, p], budget, rng
+                    )
                     for p in parts
                 ]
             )

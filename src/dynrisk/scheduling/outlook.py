@@ -7,6 +7,7 @@ import pandas as pd
 
 from dynrisk.cohort.histories import Histories
 from dynrisk.joint.prediction import Mixture
+from dynrisk.prediction.predictor import Estimate
 
 _MARKER_POINTS = 40
 _RISK_POINTS = 10
@@ -27,7 +28,7 @@ def outlook(
     """From time 0 to `end`, with 95% limits, for a history that stops at the landmark."""
     times = np.union1d(np.linspace(0, end, _MARKER_POINTS), landmark)
     horizons = np.linspace(0, end - landmark, _RISK_POINTS + 1)
-    marker = model.marker_values(history, landmark, times, 0.95, seed)
+    marker = Estimate(*np.array(model.marker_values(history, landmark, times, 0.95, seed))[:, :, 0])
     risks = model.risks(history, landmark, horizons[1:], 0.95, seed, uncertainty=uncertainty, draws=_DRAWS)
     keys = {"cause": np.repeat(model.causes, len(horizons)), "time": np.tile(landmark + horizons, len(model.causes))}
     from_zero = np.pad(np.array(risks)[:, 0], ((0, 0), (0, 0), (1, 0))).reshape(3, -1)

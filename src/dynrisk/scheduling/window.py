@@ -31,7 +31,7 @@ class Window:
         edges = landmarks[:, None] + np.outer(self.longest, _SHARES)
         risk = np.zeros((len(histories), len(_SHARES) - 1))
         for member, share in zip(model.members, weights.T):
-            normals = quasi_normals(size, len(member.structure.index.random), _SEED)
+            normals = quasi_normals(size, member.structure.trajectory.n_effects, _SEED)
             drawn = particles(member.structure, histories, edges, member.theta, member.thetas(draws), normals, 2)
             risk += share[:, None] * np.einsum("np,npjk->nj", drawn.weight, drawn.incidence).cumsum(axis=1)
         self._level = np.log(-np.log1p(-risk.clip(1e-300, 1 - 1e-16)))

@@ -12,7 +12,6 @@ from dynrisk.joint.forecast import particles
 from dynrisk.joint.prediction import DRAWS, JointPredictor
 from dynrisk.joint.truth import Truth
 from dynrisk.numerics.rules import quasi_normals
-from dynrisk.numerics.splines import b_splines
 from dynrisk.prediction.predictor import Estimate
 from dynrisk.runtime import groups, in_threads
 from dynrisk.scoring.calibration import observed_incidence
@@ -40,7 +39,7 @@ def path_moments(
     fit: JointPredictor, histories: Histories, end: np.ndarray, cause: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The mean (patients, K) and covariance (patients, K, K) of each path's coefficients, given visits and outcome."""
-    normals = quasi_normals(_PARTICLES, len(fit.structure.index.random), 0)
+    normals = quasi_normals(_PARTICLES, fit.structure.trajectory.n_effects, 0)
 
     def of(group: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         edges = end[group, None] + [0, _INSTANT * fit.follow_up]
@@ -63,7 +62,7 @@ def marker_residuals(fit: JointPredictor, cohort: Cohort) -> pd.DataFrame:
     """
     histories, cause = read_with_outcomes(fit, cohort)
     trajectory, path = fit.structure.trajectory, path_moments(fit, histories, cohort.event_time, cause)[0]
-    fitted = (trajectory.basis(histories.time) * path[histories.patient]).sum(axis=1)
+    fitted = (trajectory.paths[0].at_values(histories) * path[histories.patient]).sum(axis=1)
     residual = histories.value - fitted
     columns = {
         "id": histories.ids[histories.patient],
@@ -71,7 +70,9 @@ def marker_residuals(fit: JointPredictor, cohort: Cohort) -> pd.DataFrame:
         "observed": histories.value,
         "fitted": fitted,
     }
-    return pd.DataFrame({**columns, "residual": residual, "standardised": residual / trajectory.split(fit.theta)[1]})
+    return pd.DataFrame(
+        {**columns, "residual": residual, "standardised": residual / np.exp(trajectory.split(fit.theta)[1])}
+    )
 
 
 def fitted_incidence(fit: JointPredictor, cohort: Cohort, points: int = 12, interval: float = 0.95) -> pd.DataFrame:
@@ -101,9 +102,9 @@ def baseline_hazard(
         raise InputError("Expected one fitted joint model.")
     fit.warn_unless_converged()
     times = np.linspace(0, fit.follow_up, points)
-    splines = b_splines(times, fit.structure.knots)
+    splines = fit.structure.baseline.splines(times)
     centre, draws = (
-        fit.structure.coefficients(t)[2] @ splines.T for t in (fit.theta, fit.uncertain_thetas(DRAWS, seed))
+        t[..., fit.structure.spline_slots[:, 0]] @ splines.T for t in (fit.theta, fit.uncertain_thetas(DRAWS, seed))
     )
     values = np.exp(Estimate.from_draws(centre, np.moveaxis(draws, 0, -1), interval)).reshape(3, -1)
     keys = {"cause": np.repeat(fit.causes, points), "time": np.tile(times, len(fit.causes))}

@@ -12,7 +12,7 @@ from dynrisk.arguments import finite_number
 from dynrisk.cohort.histories import Histories
 from dynrisk.cohort.inputs import Inputs, Patients
 from dynrisk.errors import InputError
-from dynrisk.joint.forecast import log_likelihoods
+from dynrisk.joint.likelihood import event_free, log_likelihoods
 from dynrisk.joint.posterior import Posterior
 from dynrisk.joint.prediction import DRAWS, Mixture
 from dynrisk.selection.criteria import require_comparable
@@ -50,17 +50,8 @@ class ModelAverage(Mixture):
         levels, ranges = (
             {k: v for inputs in each for k, v in getattr(inputs, name).items()} for name in ("levels", "ranges")
         )
-        return replace(each[0], levels=levels, ranges=ranges)
-
-    @property
-    def causes(self) -> tuple[str, ...]:  # type: ignore[override]
-        """The causes' names."""
-        return self.members[0].causes
-
-    @property
-    def follow_up(self) -> float:  # type: ignore[override]
-        """The learning cohort's largest time."""
-        return self.members[0].follow_up
+        varying = tuple(dict.fromkeys(name for inputs in each for name in inputs.varying))
+        return replace(each[0], levels=levels, ranges=ranges, varying=varying)
 
     def evidence(self) -> pd.DataFrame:
         """model, log_evidence (bridge sampling), se (its Monte Carlo error), laplace, weight (with no patient)."""
@@ -70,9 +61,9 @@ class ModelAverage(Mixture):
 
     def member_weights(self, histories: Histories, landmark: float | np.ndarray, draws: int = DRAWS) -> np.ndarray:
         """Shape (patients, models), for histories that end at the landmark."""
-        log_weights = []
+        log_weights, outcomes = [], event_free(len(histories), landmark)
         for member in self.members:
-            given_theta = log_likelihoods(member.structure, histories, landmark, 0, member.theta, member.thetas(draws))
+            given_theta = log_likelihoods(member.structure, histories, outcomes, member.theta, member.thetas(draws))
             log_weights.append(member.evidence.value + logsumexp(given_theta, axis=1) - np.log(given_theta.shape[1]))
         return softmax(np.transpose(log_weights), axis=1)
 

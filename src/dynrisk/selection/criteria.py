@@ -1,6 +1,7 @@
 """cvDCL, DIC, WAIC and LPML, all with the random effects integrated out."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,12 +10,15 @@ from scipy.special import logsumexp
 
 from dynrisk.arguments import finite_numbers, whole_number
 from dynrisk.cohort.cohort import Cohort
+from dynrisk.cohort.follow_up import FollowUp
 from dynrisk.cohort.histories import Histories
+from dynrisk.cohort.time import at_or_before
 from dynrisk.errors import ConvergenceWarning, InputError, first_few, warn
 from dynrisk.io.text import printable
 from dynrisk.joint.diagnostics import pareto_smoothed
-from dynrisk.joint.forecast import log_likelihoods, with_extremes
+from dynrisk.joint.likelihood import event_free, log_likelihoods, with_extremes
 from dynrisk.joint.posterior import Posterior
+from dynrisk.markers.start import rough_start
 from dynrisk.prediction.predictor import Times
 from dynrisk.runtime import groups, in_threads
 
@@ -53,18 +57,21 @@ def _left_out(log_weights: np.ndarray, log_density: np.ndarray) -> _Pointwise:
 
 
 def _pointwise(
-    posterior: Posterior, histories: Histories, end: np.ndarray, cause: np.ndarray, times: np.ndarray, draws: int
+    posterior: Posterior, histories: Histories, outcomes: FollowUp, times: np.ndarray, draws: int
 ) -> dict[tuple[str, float], _Pointwise]:
     structure, centre, thetas = posterior.structure, posterior.theta, posterior.thetas(draws)
     probes = with_extremes(structure, centre, thetas)
-    with_centre = log_likelihoods(structure, histories, end, cause, probes, np.vstack([centre, thetas]))
+    with_centre = log_likelihoods(structure, histories, outcomes, probes, np.vstack([centre, thetas]))
     at_centre, everything = with_centre[:, 0], with_centre[:, 1:]
     result = {}
     for time in times:
-        if (at_risk := end > time).any():
-            so_far = histories.take(at_risk).until(time)
-            survived = log_likelihoods(structure, so_far, time, 0, probes, thetas)
-            with_outcome = log_likelihoods(structure, so_far, end[at_risk], cause[at_risk], probes, thetas)
+        if (at_risk := outcomes.at_risk(time) & at_or_before(time, outcomes.clear)).any():
+            whole, n = histories.take(at_risk), at_risk.sum()
+            so_far = replace(whole.until(time), changes=whole.changes)  # the outcome is given the covariates' course
+            survived = log_likelihoods(
+                structure, so_far, replace(event_free(n, time), entry=outcomes.entry[at_risk]), probes, thetas
+            )
+            with_outcome = log_likelihoods(structure, so_far, outcomes.take(at_risk), probes, thetas)
             # The weights take out all of the patient's data, later visits included, and put back what was known at t.
             result["cvDCL", time] = _left_out(survived - everything[at_risk], with_outcome - survived)
     no_weights, fit = np.full(len(histories), np.nan), logsumexp(everything, axis=1) - np.log(len(thetas))
@@ -79,14 +86,18 @@ def _criteria(
 ) -> dict[tuple[str, float], _Pointwise]:
     posterior.warn_unless_converged()
     histories = posterior.inputs.read(cohort)
+    if cohort.outliers == "exclude":
+        histories = rough_start(posterior.structure.trajectory, histories, cohort.outliers).histories
     if set(cohort.causes) != set(posterior.causes) or histories.fingerprint(cohort) != posterior.fingerprint:
         raise InputError(f"{name} was not fitted to this cohort. compare needs the cohort that the models learnt from.")
-    cause = cohort.cause_among(posterior.causes)
+    outcomes = replace(cohort.outcomes, cause=cohort.cause_among(posterior.causes))
 
     def of(group: np.ndarray) -> dict[tuple[str, float], _Pointwise]:
-        return _pointwise(posterior, histories.take(group), cohort.event_time[group], cause[group], times, draws)
+        return _pointwise(posterior, histories.take(group), outcomes.take(group), times, draws)
 
     parts = in_threads(of, groups(len(cohort), _PATIENTS_AT_ONCE), title=f"Comparing {printable(name)}")
+    if empty := [time for time in times if not any(("cvDCL", time) in part for part in parts)]:
+        raise InputError(f"Nobody is known to be at risk at the times {first_few(empty)}. Give others in times=.")
     keys = [*(("cvDCL", time) for time in times), *(key for key in parts[0] if key[0] != "cvDCL")]
     return {key: _Pointwise(*map(np.concatenate, zip(*(part[key] for part in parts if key in part)))) for key in keys}
 

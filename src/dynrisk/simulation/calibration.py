@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dynrisk.numerics.splines import b_splines
 from dynrisk.simulation.scenarios import VALIDATION, Scenario
 
 _CELLS = 200
@@ -22,7 +21,7 @@ def _counter(scenario: Scenario, n: int) -> Callable[[np.ndarray], tuple[np.ndar
     people = scenario.population(n, scenario.stream(VALIDATION, 1))
     log_hazards = truth.structure.log_hazards(truth.theta, people.histories, people.path, middles)
     steps = np.exp(np.clip(log_hazards, -100, 100)).transpose(2, 0, 1) * np.diff(edges)
-    splines = b_splines(middles, truth.structure.knots)
+    splines = truth.structure.baseline.splines(middles)
 
     def followed(times: np.ndarray) -> np.ndarray:
         return protocol.subjects * np.interp(times, protocol.censoring, [1, 0])
@@ -49,7 +48,7 @@ def calibrate_baselines(
     from scipy.optimize import least_squares
 
     structure, counts = scenario.truth.structure, _counter(scenario, n)
-    start, chosen = structure.coefficients(scenario.truth.theta)[2], [structure.causes.index(c) for c in events]
+    start, chosen = scenario.truth.theta[structure.spline_slots[:, 0]], [structure.causes.index(c) for c in events]
     target = np.concatenate([np.ravel(at_risk), *map(np.ravel, events.values())])
 
     def residuals(change: np.ndarray) -> np.ndarray:

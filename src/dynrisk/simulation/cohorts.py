@@ -57,10 +57,11 @@ class Population:
         return cls(truth, histories, path, *map(np.concatenate, zip(*events)))
 
     def measure(self, patient: np.ndarray, time: np.ndarray, noise: np.ndarray) -> np.ndarray:
-        """Marker values for patients (positions) at times, given standard normal `noise`."""
-        trajectory = self.truth.structure.trajectory
-        sigma = trajectory.split(self.truth.theta)[1]
-        return (trajectory.basis(time) * self.path[patient]).sum(axis=-1) + sigma * noise
+        """Each marker's value for patients (positions) at times, given standard normal `noise` (rows, markers)."""
+        trajectory, theta = self.truth.structure.trajectory, self.truth.theta
+        paths = trajectory.at(self.histories.take(patient), self.path[patient, None], time[:, None])[..., 0, 0]
+        each = zip(trajectory.paths, trajectory.spans, paths, noise.T)
+        return np.column_stack([path.family.draw(m, theta[at.shapes], z) for path, at, m, z in each])
 
     def observe(self, visits: Drawn, censoring: Drawn, seed: Seed) -> Cohort:
         """The cohort that a study would see: visits before the event or censoring, measured with error."""
@@ -76,12 +77,19 @@ class Population:
         end = np.minimum(self.event_time, limit)
         patient, visit = np.nonzero(schedule < end[:, None])
         time = schedule[patient, visit]
-        value = self.measure(patient, time, rng.standard_normal(len(time)))
+        readings = self.truth.inputs.markers
+        values = self.measure(patient, time, rng.standard_normal((len(time), len(readings))))
+        markers = {
+            reading.expression.strip("`"): np.array(reading.levels, object)[value.astype(int)]
+            if reading.levels
+            else value
+            for reading, value in zip(readings, values.T)
+        }
         status = np.array([CENSORED, *self.truth.causes], dtype=object)[
             np.where(self.event_time <= limit, self.cause, 0)
         ]
         return Cohort(
-            pd.DataFrame({layout.id: ids[patient], layout.time: time, self.truth.inputs.marker.strip("`"): value}),
+            pd.DataFrame({layout.id: ids[patient], layout.time: time, **markers}),
             pd.DataFrame({layout.id: ids, **self.histories.covariates, "event_time": end, "status": status}),
             id=layout.id,
             time=layout.time,

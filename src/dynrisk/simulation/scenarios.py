@@ -10,7 +10,6 @@ import numpy as np
 from dynrisk.cohort.cohort import Cohort
 from dynrisk.cohort.inputs import Inputs, Reading
 from dynrisk.errors import InputError
-from dynrisk.formulas.design import both_sides
 from dynrisk.joint.model import JointModel
 from dynrisk.joint.truth import Truth
 from dynrisk.landmark.model import NaiveLandmark, PseudoValueLandmark, TwoStageLandmark
@@ -83,7 +82,7 @@ class Scenario:
     def __post_init__(self) -> None:
         """Refuse now what would make every replicate fail."""
         model, known = JointModel(**self.fitted), self.truth.inputs
-        marker = both_sides(model.marker)[0]
+        marker = model.markers[0].reading.expression
         if marker != known.marker:
             raise InputError(f"{self.name} generates the marker {known.marker!r}, but fits {marker!r}.")
         if extra := set(Inputs.numeric(known.layout, [Reading.of(marker)], model.terms()).levels) - set(known.levels):

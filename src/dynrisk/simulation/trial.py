@@ -9,6 +9,7 @@ from dynrisk.arguments import finite_number
 from dynrisk.cohort.histories import Histories
 from dynrisk.errors import InputError
 from dynrisk.joint.prediction import JointPredictor, fixed_seed
+from dynrisk.joint.time_nodes import forecast_batch
 from dynrisk.runtime import progress_bar
 from dynrisk.scheduling.policies import Clinic, Policy, fixed_interval
 from dynrisk.simulation.cohorts import Drawn, Population
@@ -63,7 +64,7 @@ class ScheduleTrial:
         today, alarm, visits_to_alarm = np.zeros(n), np.full(n, np.nan), np.zeros(n, dtype=int)
         errors = np.random.default_rng([self.seed, 1])
         while (seen := np.flatnonzero(today < self._end)).size:
-            values = self._population.measure(seen, today[seen], errors.standard_normal(n)[seen])
+            values = self._population.measure(seen, today[seen], errors.standard_normal((n, 1))[seen])[:, 0]
             histories = _with_visits(histories, seen, today[seen], values)
             if (watched := seen[np.isnan(alarm[seen])]).size:
                 visits_to_alarm[watched] += 1
@@ -113,7 +114,7 @@ class ScheduleTrial:
         return pd.concat(tables, ignore_index=True)[["policy", "metric", "value", "mc_se"]]
 
     def _risk(self, histories: Histories, today: np.ndarray) -> np.ndarray:
-        batch = self.model.structure.forecast(histories, today[:, None] + [0, self.horizon], 4)
+        batch = forecast_batch(self.model.structure, histories, today[:, None] + [0, self.horizon], 4)
         batch.calibrate(lambda: batch.incidence(self.model.theta), _RISK_ERROR, (6, 3))
         return batch.incidence(self.model.theta).sum(axis=(1, 2, 3))
 

@@ -16,7 +16,7 @@ SUMMARIES = ("io/text.py", "study/files.py")
 """What writes and reads summaries."""
 PRESENTATION = (*SUMMARIES, "study/chapters.py", "study/items.py", "study/markup.py", "study/present.py")
 """What writes tables and figures."""
-_OWN_KERNELS = {"landmark": ("best_paths.py", "product_limit.py"), "scheduling": ("information.py",)}
+_OWN_KERNELS = {"landmark": ("product_limit.py",), "scheduling": ("information.py",)}
 """Kernels that one subpackage alone calls. They count as its code, so an edit to them refits no joint model."""
 
 

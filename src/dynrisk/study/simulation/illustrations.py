@@ -4,7 +4,9 @@ import numpy as np
 import pandas as pd
 
 from dynrisk.cohort.histories import Histories
+from dynrisk.formulas.expressions import evaluate
 from dynrisk.joint.fit import Fit
+from dynrisk.joint.time_nodes import forecast_batch
 from dynrisk.landmark.fit import LandmarkFit
 from dynrisk.simulation.scenarios import Scenario
 
@@ -13,11 +15,12 @@ _POINTS = 45
 
 def association_curves(scenario: Scenario, fit: Fit) -> pd.DataFrame:
     """cause, term, time, true, estimate, lower, upper: each true coefficient over time, and the fitted constant."""
-    structure, protocol = scenario.truth.structure, scenario.protocol
+    protocol, stated = scenario.protocol, scenario.truth.model.association_factor
     times = np.linspace(0, protocol.landmarks[-1] + protocol.horizons[-1], _POINTS)
+    factor = evaluate(stated, {scenario.truth.inputs.layout.time: times}, {})[:, 0] if stated else 1.0
     true, fitted = (model.summary().query("part == 'association'") for model in (scenario.truth, fit))
     table = true[["cause", "term", "estimate"]].rename(columns={"estimate": "true"})
-    table = table.merge(pd.DataFrame({"time": times, "factor": structure.factor_at(times)}), how="cross")
+    table = table.merge(pd.DataFrame({"time": times, "factor": factor}), how="cross")
     table = table.assign(true=table["true"] * table["factor"])[["cause", "term", "time", "true"]]
     return table.merge(fitted[["cause", "term", "estimate", "lower", "upper"]], how="left")
 
@@ -34,20 +37,20 @@ def trajectories(scenario: Scenario, fit: Fit, two_stage: LandmarkFit) -> pd.Dat
     blank = Histories(np.array([1]), means, np.zeros(len(visits), dtype=int), visits, visits)
     beta, _, root = trajectory.split(scenario.truth.theta)
     path = trajectory.coefficients(blank, beta, np.zeros((1, len(root))))[0]
-    subject = Histories(blank.ids, means, blank.patient, visits, trajectory.basis(visits) @ path)
+    subject = Histories(blank.ids, means, blank.patient, visits, trajectory.paths[0].of_time(visits) @ path)
 
     tables = []
     for landmark, part in zip(protocol.landmarks, two_stage.parts):
         seen, times = subject.until(landmark), np.linspace(0, landmark + protocol.horizons[-1], _POINTS)
-        mode = fit.structure.forecast(seen, np.array([landmark]), 1).paths_at_mode(fit.theta)[0, 0]
+        mode = forecast_batch(fit.structure, seen, np.array([landmark]), 1).paths_at_mode(fit.theta)[0, 0]
         curves = {
-            "true": (times, trajectory.basis(times) @ path),
+            "true": (times, trajectory.paths[0].of_time(times) @ path),
             "visits": (seen.time, seen.value),
-            "joint": (times, fit.structure.trajectory.basis(times) @ mode),
+            "joint": (times, fit.structure.trajectory.paths[0].of_time(times) @ mode),
         }
         if part.features is not None and (mixed := part.features.mixed) is not None:
             past, best = np.linspace(0, landmark, _POINTS), mixed.trajectory.batch(seen).paths_at_mode(mixed.theta)
-            curves["two_stage"] = (past, mixed.trajectory.basis(past) @ best[0, 0])
+            curves["two_stage"] = (past, mixed.trajectory.paths[0].of_time(past) @ best[0, 0])
         tables += [
             pd.DataFrame({"landmark": landmark, "curve": name, "time": time, "value": value})
             for name, (time, value) in curves.items()

@@ -7,6 +7,7 @@ from dataclasses import replace
 import pandas as pd
 
 from dynrisk.cohort.cohort import Cohort
+from dynrisk.joint.model import JointModel
 from dynrisk.joint.posterior import Posterior
 from dynrisk.scoring.checks import baseline_hazard, fitted_incidence, marker_residuals
 from dynrisk.scoring.inference import hazard_ratios, likelihood_ratio_test, proportional_hazards_test
@@ -16,7 +17,8 @@ _MOST_RESIDUALS = 5000
 
 def check_fit(posterior: Posterior, cohort: Cohort, models: Mapping[str, Sequence[str]]) -> dict[str, pd.DataFrame]:
     """`models` maps names to associations; they are refitted by maximum likelihood for the tests."""
-    fits = {name: replace(posterior.model, association=terms).fit(cohort) for name, terms in models.items()}
+    stated = JointModel(**vars(posterior.model))
+    fits = {name: replace(stated, association=terms).fit(cohort) for name, terms in models.items()}
     tests = [
         (small, large, *likelihood_ratio_test(fits[small], fits[large]), fits[small].problem or fits[large].problem)
         for small, large in itertools.permutations(models, 2)

@@ -35,7 +35,10 @@ def compare_models(
         ModelAverage(posteriors)
         .evidence()
         .assign(
-            association=[" + ".join(p.structure.terms) for p in posteriors.values()],
+            association=[
+                " + ".join(dict.fromkeys(row.term for row in p.structure.labels if row.part == "association"))
+                for p in posteriors.values()
+            ],
             draws=[p.diverging.size for p in posteriors.values()],
             rhat=[p.rhat.max() for p in posteriors.values()],
             ess=[p.ess.min() for p in posteriors.values()],

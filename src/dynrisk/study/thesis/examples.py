@@ -88,7 +88,12 @@ def _schematic(
     """curve, time, value: the hazard of any event up to the last visit, and survival after the landmark."""
     structure, seen, theta = model.structure, history.until(last_visit), model.theta
     drawn = particles(
-        structure, seen, np.array([last_visit]), theta, theta[None], quasi_normals(1024, len(structure.index.random), 0)
+        structure,
+        seen,
+        np.array([last_visit]),
+        theta,
+        theta[None],
+        quasi_normals(1024, structure.trajectory.n_effects, 0),
     )
     times = np.linspace(0, last_visit, 60)
     hazard = np.exp(structure.log_hazards(theta, seen, drawn.weight @ drawn.path[0], times)).sum(axis=2)[0]

@@ -30,9 +30,10 @@ class _Patient:
         self.width = np.diff(edges)
         self.landmark = int(np.searchsorted(edges, landmark))
         self.visits = np.searchsorted(edges, visits)
-        beta, self.sigma, self.root = trajectory.split(thetas)
+        beta, shapes, self.root = trajectory.split(thetas)
+        self.sigma = np.exp(shapes[:, 0])
         q, times = self.root.shape[1], np.concatenate([history.time, visits])
-        x, self.z = trajectory.matrices(replace(history, patient=np.zeros(len(times), dtype=int), time=times))
+        x, self.z = trajectory.paths[0].matrices(replace(history, patient=np.zeros(len(times), dtype=int), time=times))
         self.fixed_part, self.seen = beta @ x.T, history.value
         # The log hazard is linear in b, so its values at b = 0 and at the unit vectors give it everywhere.
         copies, corners = history.take(np.zeros(q + 1, dtype=int)), np.eye(q + 1)[:, 1:]

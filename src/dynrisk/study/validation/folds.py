@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from dynrisk.cohort.cohort import Cohort
-from dynrisk.formulas.design import both_sides
 from dynrisk.joint.model import JointModel
 from dynrisk.landmark.model import NaiveLandmark, PseudoValueLandmark, TwoStageLandmark
 from dynrisk.scoring.cross_validation import cross_validate
@@ -41,7 +40,7 @@ def validate(
     models = {
         "joint": joint,
         **({"joint_average": average} if settings["average"] else {}),
-        "naive": NaiveLandmark(both_sides(joint.marker)[0], hazard=joint.hazard, **cells),
+        "naive": NaiveLandmark(joint.markers[0].reading.expression, hazard=joint.hazard, **cells),
         "two_stage": TwoStageLandmark(**terms, **cells),
         "pseudo_value": PseudoValueLandmark(**terms, **cells),
     }

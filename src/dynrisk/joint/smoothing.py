@@ -1,0 +1,142 @@
+"""The baseline's roughness, and how much of it a maximum-likelihood fit is allowed."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from dynrisk.cohort.histories import Changes
+from dynrisk.joint.search import Problem
+from dynrisk.numerics.optimise import CONVERGED, Maximum, Objective, climb, derivatives, inverse_root, maximise, newton
+
+_FIRST_PRECISION = 100.0
+_LOG_PRECISIONS = np.arange(-4, 16, 0.02)  # from a second difference with an SD of 7 to a straight line
+_ROUNDS = 8
+_SAME_INFORMATION = 0.25  # within this g'Vg of the maximum
+_SETTLED = 0.02  # a gain in the log marginal likelihood
+
+
+def typical_baselines(problem: Problem) -> list[np.ndarray]:
+    """For each cause, what takes theta to the spline coefficients of a typical patient: (strata, splines, parameters).
+
+    That patient has mean covariates and flat markers at their means. Priors and penalties go on their log hazard, as
+    the baseline's own would change with the origin of a covariate or a marker.
+    """
+    structure, trajectory, baseline = problem.structure, problem.structure.trajectory, problem.structure.baseline
+    flat = []
+    for number, (path, at) in enumerate(zip(trajectory.paths, trajectory.spans)):
+        x = path.matrices(problem.histories.of_marker(number))[0]
+        flat.append(np.linalg.solve(x.T @ x, x.sum(axis=0) * np.mean(x @ problem.start[at.beta])))
+    some = replace(problem.histories.take(problem.probed()), changes=Changes())
+    paths = trajectory.coefficients(some, np.concatenate(flat), np.zeros(trajectory.n_effects))
+    times = baseline.nodes(baseline.breaks[:-1], baseline.breaks[1:], 4)[0].ravel()
+    functions, coefficients = structure.links.on_grid(some, times), structure.links.coefficients(some, paths)
+    if len(functions) == 1:
+        coefficients = coefficients.mean(axis=0, keepdims=True)
+    mean = np.tensordot(functions, coefficients, ((0, 2), (0, 2))) / len(functions)
+    as_splines, identity = np.linalg.lstsq(baseline.splines(times), mean)[0], np.eye(len(problem.start))
+    result = []
+    for k, slots in enumerate(structure.spline_slots):
+        own = structure.links.cause == k
+        result.append(identity[np.unique(slots, axis=0)] + as_splines[:, own] @ identity[structure.column_slots[own]])
+    return result
+
+
+class Penalty:
+    """The sum over causes of precision x |second differences of the typical patient's coefficients|^2 / 2.
+
+    Given knots have none.
+    """
+
+    def __init__(self, problem: Problem) -> None:
+        structure, size = problem.structure, len(problem.start)
+        self._bends, self._slots = [], []
+        if structure.baseline.bend is not None:
+            differences = structure.baseline.level_rise_and_bends()[2:]
+            self._bends = [(differences @ typical).reshape(-1, size) for typical in typical_baselines(problem)]
+            self._slots = [np.flatnonzero([label.cause == c for label in structure.labels]) for c in structure.causes]
+        self.precisions, self.matrix = np.full(len(self._bends), _FIRST_PRECISION), np.zeros((size, size))
+        self._update()
+
+    def _update(self) -> None:
+        self.matrix[:] = sum(precision * bends.T @ bends for precision, bends in zip(self.precisions, self._bends))
+
+    def on(self, log_likelihood: Objective) -> Objective:
+        """The penalised log-likelihood, which follows any later change of the precisions."""
+
+        def penalised(thetas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            values, scores = log_likelihood(thetas)
+            for precision, bends in zip(self.precisions, self._bends):
+                differences = thetas @ bends.T
+                values, scores = (
+                    values - precision * (differences**2).sum(axis=1) / 2,
+                    scores - precision * differences @ bends,
+                )
+            return values, scores
+
+        return penalised
+
+    def choose(self, log_likelihood: Objective, theta: np.ndarray, information: np.ndarray) -> np.ndarray:
+        """Set the precisions, and return theta with the hazards' coefficients to match. `information` may be rough.
+
+        Each maximises Laplace's approximation to the marginal likelihood of its cause's coefficients, in turn with
+        those coefficients (Wood, 2017, Generalized Additive Models, 6.6). The markers' parameters stay where they are.
+        """
+        objective, theta, roots = self.on(log_likelihood), theta.copy(), []
+        for slots in self._slots:
+            block = np.ix_(slots, slots)
+            roots.append(np.eye(len(theta))[:, slots] @ inverse_root(information[block] + self.matrix[block])[0])
+        for _ in range(_ROUNDS if roots else 0):
+            gain = 0.0
+            for k, root in enumerate(roots):
+                _, gradient, curvature = derivatives(objective, theta, root)
+                root = root @ inverse_root(curvature)[0]
+                self.precisions[k], rise, roots[k] = _best_precision(
+                    self.precisions[k], self._bends[k], theta, gradient, root
+                )
+                gain += rise
+            self._update()
+            theta = climb(objective, theta, np.hstack(roots), goal=0.05)
+            if gain < _SETTLED:
+                break
+        return theta
+
+    def settle(self, log_likelihood: Objective, best: Maximum) -> Maximum:
+        """The same once more at the maximum, with all of its information, so that the way there leaves no trace."""
+        if best.problem or not self._bends:
+            return best
+        objective, theta, root = self.on(log_likelihood), best.point, best.root
+        for k, bends in enumerate(self._bends):
+            gradient = objective(theta[None])[1][0]
+            self.precisions[k], _, root = _best_precision(self.precisions[k], bends, theta, gradient, root)
+        self._update()
+        (value,), (gradient,) = objective(theta[None])
+        if np.sum((gradient @ root) ** 2) < _SAME_INFORMATION:
+            theta, value, distance = newton(objective, theta, value, gradient, root)
+            if distance < CONVERGED:
+                return Maximum(theta, value, root, "")
+        return maximise(objective, theta, root)
+
+    def effective_parameters(self, root: np.ndarray) -> float:
+        """The trace of (penalised information)^-1 x information, where `root` root' is that inverse."""
+        return len(root) - float(np.sum(root * (self.matrix @ root)))
+
+
+def _best_precision(
+    precision: float, bends: np.ndarray, theta: np.ndarray, gradient: np.ndarray, root: np.ndarray
+) -> tuple[float, float, np.ndarray]:
+    """With a quadratic log-likelihood: the best precision, its gain, and the root of the covariance that it gives.
+
+    `gradient` and `root` are the penalised ones at the present `precision`. In the penalty's principal axes, a change
+    of precision only scales the information, by 1 + change x weight.
+    """
+    left, singular, axes = np.linalg.svd(bends @ root)
+    along, weights = np.zeros((2, len(axes)))
+    along[: len(singular)] = singular * (bends @ theta @ left)
+    weights[: len(singular)] = np.minimum(singular**2, 1 / precision)  # above that, the data's information is negative
+    candidates = np.append(np.exp(_LOG_PRECISIONS), precision)
+    change = (candidates - precision)[:, None]
+    scale, slope = 1 + change * weights, axes @ (gradient @ root) - change * along
+    marginal = (slope**2 / scale - np.log(scale)).sum(axis=1) - change[:, 0] * np.sum((bends @ theta) ** 2)
+    marginal += len(bends) * np.log(candidates)
+    best = marginal[:-1].argmax()
+    return candidates[best], (marginal[best] - marginal[-1]) / 2, root @ axes.T / np.sqrt(scale[best])
