@@ -10,6 +10,7 @@ from .joint.priors import Priors as Priors
 from .landmark.model import NaiveLandmark as NaiveLandmark
 from .landmark.model import PseudoValueLandmark as PseudoValueLandmark
 from .landmark.model import TwoStageLandmark as TwoStageLandmark
+from .landmark.supermodel import LandmarkSupermodel as LandmarkSupermodel
 from .markers.marker import Marker as Marker
 from .markers.mixed import MixedModel as MixedModel
 from .scheduling import policies as policies

@@ -38,7 +38,7 @@ _HOMES = {
     "Association": "markers.association",
     "Hazard": "joint.links",
     "Baseline": "joint.baseline",
-    "Strata": "joint.strata",
+    "Strata": "formulas.strata",
     "MixedFit": "markers.mixed",
     "JointModel": "joint.model",
     "Structure": "joint.structure",
@@ -57,6 +57,8 @@ _HOMES = {
     "PiecewiseCell": "landmark.piecewise",
     "Breslow": "landmark.baseline",
     "Phases": "landmark.baseline",
+    "SupermodelFit": "landmark.supermodel_fit",
+    "Polynomials": "landmark.supermodel_fit",
 }
 
 

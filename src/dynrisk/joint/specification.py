@@ -14,10 +14,10 @@ from dynrisk.cohort.inputs import Inputs
 from dynrisk.errors import InputError
 from dynrisk.formulas.design import Design
 from dynrisk.formulas.expressions import variables
+from dynrisk.formulas.strata import Strata
 from dynrisk.formulas.terms import Term, hazard_terms
 from dynrisk.joint.baseline import Baseline
 from dynrisk.joint.links import Hazard
-from dynrisk.joint.strata import Strata
 from dynrisk.joint.structure import Structure
 from dynrisk.markers.association import Association, association_terms
 from dynrisk.markers.association import Stated as StatedAssociation

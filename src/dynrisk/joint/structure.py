@@ -9,9 +9,9 @@ import numpy as np
 from dynrisk.arguments import whole_number
 from dynrisk.cohort.histories import Histories
 from dynrisk.cohort.inputs import Inputs
+from dynrisk.formulas.strata import Strata
 from dynrisk.joint.baseline import Baseline
 from dynrisk.joint.links import Hazard, Links
-from dynrisk.joint.strata import Strata
 from dynrisk.kernels.patient import HazardIndex
 from dynrisk.markers.summary import Label, marker_labels
 from dynrisk.markers.trajectory import Trajectory

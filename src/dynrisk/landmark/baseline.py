@@ -52,6 +52,11 @@ class Breslow:
         gradient = slopes[..., :1] * centred[:, None, None] - slopes[..., 1:]
         return np.sqrt(noise + (np.einsum("nkcp,cpq->nkcq", gradient, roots) ** 2).sum(axis=(2, 3)))
 
+    def emptied(self) -> "Breslow":
+        """With no steps."""
+        jump_draws = None if self.jump_draws is None else self.jump_draws[:, :0]
+        return Breslow(self.jumps[:0], self.variances[:0], self.means[:0], None, jump_draws)
+
     def moved(self, shift: np.ndarray, coefficients: np.ndarray, draws: np.ndarray | None) -> "Breslow":
         """The same hazards for a centre that lies `shift` further on."""
         factor, jump_draws = np.exp(coefficients @ shift), self.jump_draws

@@ -161,7 +161,7 @@ class CoxCell(Cell):
         for baseline, supported in zip(self.baselines, self.supported):
             exact = baseline.steps.moved(centre - self.centre, self.coefficients, self.draws)
             if not supported.any():
-                exact = Breslow(exact.jumps[:0], exact.variances[:0], exact.means[:0])
+                exact = exact.emptied()
             probes = _probes(exact, self.coefficients, predictor_spread)
             baselines.append(Phases.of(exact, probes, spreads, draws))
             if (error := np.abs(baselines[-1].risk(probes) - exact.risk(probes)).max()) > SAVED_WITHIN:

@@ -1,27 +1,27 @@
 """A fitted landmark model: one regression for each landmark, horizon and cause."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr, ndtri
 
 from dynrisk.arguments import check_interval, finite_number, finite_numbers
 from dynrisk.cohort.histories import Histories
 from dynrisk.cohort.inputs import Inputs, Patients
 from dynrisk.cohort.time import at_or_before
-from dynrisk.errors import ConvergenceWarning, InputError, first_few, warn
+from dynrisk.errors import InputError, first_few
 from dynrisk.io.privacy import SMALLEST_GROUP
-from dynrisk.landmark.cells import Cell
+from dynrisk.landmark.cells import Cell, PseudoValueCell
 from dynrisk.landmark.features import Features
 from dynrisk.landmark.regression import ONE_EVENT
 from dynrisk.landmark.resampling import chunks
-from dynrisk.markers.summary import labelled, marker_labels, wald_summary
+from dynrisk.landmark.tables import CELL_COLUMNS, OUTLASTS, Coefficients, checked, refuse_options
+from dynrisk.markers.summary import Label, marker_labels, wald_summary
 from dynrisk.prediction.predictor import Estimate, Predictor, Times
-
-OUTLASTS = "the window outlasts follow-up"
 
 
 @dataclass(frozen=True)
@@ -86,34 +86,6 @@ class AtLandmark:
         return replace(self, cells=tuple(cells))
 
 
-def checked(
-    estimate: Estimate, flags: np.ndarray, supported: np.ndarray, cells: np.ndarray, where: str, ids: np.ndarray
-) -> Estimate:
-    """NaN, with a warning, for the risks that have `flags` (causes, horizons) and for those not `supported`.
-
-    `cells` names each cause and horizon, and `where` starts the warning.
-    """
-    if (flagged := flags != "").any():
-        listed = "; ".join(f"{cell} ({flag})" for cell, flag in zip(cells[flagged], flags[flagged]))
-        warn(
-            f"{where} these risks are NaN: {listed}. Try fewer terms, a longer window or another landmark.",
-            ConvergenceWarning,
-        )
-    if (thin := ~supported & ~flagged).any():
-        warn(
-            f"{where} the risk of {first_few(cells[thin.any(axis=0)])} is NaN for patients "
-            f"{first_few(ids[thin.any(axis=(1, 2))])}. Their stratum had fewer than ten patients or two such events, "
-            "or was not followed for so long. Merge it with another.",
-            ConvergenceWarning,
-        )
-    return Estimate(*np.where(flagged | thin, np.nan, estimate))
-
-
-def cell_names(causes: tuple[str, ...], horizons: np.ndarray) -> np.ndarray:
-    """Shape (causes, horizons)."""
-    return np.array([[f"{cause} within {horizon:g}" for horizon in horizons] for cause in causes])
-
-
 @dataclass(frozen=True)
 class LandmarkFit(Predictor):
     """What `NaiveLandmark`, `TwoStageLandmark` and `PseudoValueLandmark` fit.
@@ -136,7 +108,8 @@ class LandmarkFit(Predictor):
                     return index
             raise InputError(
                 f"This model was fitted for the {name}s {first_few((f'{v:g}' for v in known), 25)}, not for "
-                f"{value:g}. A landmark model has its own regression in each cell: add it to {name}s= and fit again."
+                f"{value:g}. A landmark model has its own regression in each cell: add it to {name}s= and fit again, "
+                "or use LandmarkSupermodel."
             )
 
         part = self.parts[place(landmark, self.landmarks, "landmark")]
@@ -167,12 +140,10 @@ class LandmarkFit(Predictor):
         seed: int | None = 0,
         **options: Any,
     ) -> Estimate:
-        if options:
-            raise InputError(f"A landmark model has no option {first_few(options)}.")
-        estimate, flags = self.unchecked_risks(histories, landmark, horizons, interval), self.flags(landmark, horizons)
-        (part, windows), names = self._find(landmark, horizons), cell_names(self.causes, horizons)
-        supported = part.supported(histories.until(landmark), windows)
-        return checked(estimate, flags, supported, names, f"At landmark {landmark:g}", histories.ids)
+        refuse_options(options)
+        (part, windows), known = self._find(landmark, horizons), histories.until(landmark)
+        estimate, supported = part.estimate(known, windows, interval), part.supported(known, windows)
+        return checked(estimate, self.flags(landmark, horizons), supported, self.causes, horizons, landmark, known.ids)
 
     def summarised(self) -> "LandmarkFit":
         """What `save` writes: parameters, and nothing for each event or patient."""
@@ -181,16 +152,11 @@ class LandmarkFit(Predictor):
         return replace(self, parts=tuple(parts))
 
     def predict(
-        self,
-        patients: Patients,
-        landmark: float,
-        horizon: Times,
-        interval: float | None = 0.95,
-        seed: int | None = 0,
-        **options: Any,
+        self, patients: Patients, landmark: Any, horizon: Times, *settings: Any, **options: Any
     ) -> pd.DataFrame:
-        self._find(finite_number(landmark, "landmark"), finite_numbers(horizon, "horizon"))
-        return super().predict(patients, landmark, horizon, interval, seed, **options)
+        fitted = finite_number(float(landmark), "landmark") if isinstance(landmark, Real) else self.landmarks[0]
+        self._find(fitted, finite_numbers(horizon, "horizon"))
+        return super().predict(patients, landmark, horizon, *settings, **options)
 
     def cells(self) -> pd.DataFrame:
         """landmark, horizon, cause, n_at_risk, n_used, events, flag. The flag of a sound cell is empty."""
@@ -201,10 +167,10 @@ class LandmarkFit(Predictor):
             for w, horizon in enumerate(self.horizons)
             for k, cause in enumerate(self.causes)
         ]
-        return pd.DataFrame(rows, columns=["landmark", "horizon", "cause", "n_at_risk", "n_used", "events", "flag"])
+        return pd.DataFrame(rows, columns=CELL_COLUMNS)
 
     def summary(self, interval: float = 0.95) -> pd.DataFrame:
-        """landmark, horizon, part, cause, term, estimate, se, lower, upper, p, flag.
+        """landmark, horizon, part, marker, cause, term, estimate, se, lower, upper, p, flag.
 
         A landmark's mixed model has no horizon. The regressions' errors take the marker's terms as known.
         """
@@ -217,30 +183,24 @@ class LandmarkFit(Predictor):
                 labels = marker_labels(mixed.trajectory)
                 table = wald_summary(mixed.trajectory, labels, mixed.theta, mixed.root, interval)
                 tables.append(table.assign(landmark=landmark, horizon=np.nan, flag=part.problem))
-            flags = self.flags(landmark, np.array(self.horizons))
-            for horizon, cell, flag in zip(self.horizons, part.cells, flags.T):
-                table = _coefficients(part.features, cell, self.causes, flag, interval)
-                tables.append(table.assign(landmark=landmark, horizon=horizon))
+            for horizon, _, coefficients in self._regressions(landmark, part):
+                tables.append(coefficients.table(self.causes, interval).assign(landmark=landmark, horizon=horizon))
         table = pd.concat(tables, ignore_index=True)
         return table[["landmark", "horizon", *table.columns.drop(["landmark", "horizon", "flag"]), "flag"]]
 
+    def regressions(self) -> Iterator[tuple[float, Features, Coefficients]]:
+        """Each cell's horizon, columns and coefficients."""
+        for landmark, part in zip(self.landmarks, self.parts):
+            yield from self._regressions(landmark, part)
 
-def _coefficients(
-    features: Features, cell: Cell, causes: tuple[str, ...], flags: np.ndarray, interval: float
-) -> pd.DataFrame:
-    names, used = features.names, features.used
-    parts = ["hazard"] * (len(names) - len(features.terms)) + ["association"] * len(features.terms)
-    if cell.reported()[0].shape[1] > len(names):
-        names, parts, used = ["Intercept", *names], ["baseline", *parts], np.insert(used, 0, True, axis=1)
-    cause, column = np.nonzero(used)
-    estimate, se = (np.where(flags[cause] == "", values[used], np.nan) for values in cell.reported())
-    margin = ndtri((1 + interval) / 2) * se
-    return labelled(
-        [(parts[c], causes[k], names[c]) for k, c in zip(cause, column)],
-        estimate=estimate,
-        se=se,
-        lower=estimate - margin,
-        upper=estimate + margin,
-        p=2 * ndtr(-np.abs(estimate / se)),
-        flag=flags[cause],
-    )
+    def _regressions(self, landmark: float, part: AtLandmark) -> Iterator[tuple[float, Features, Coefficients]]:
+        if (features := part.features) is None:
+            return
+        for horizon, cell, flags in zip(self.horizons, part.cells, self.flags(landmark, np.array(self.horizons)).T):
+            labels, used = features.labels, features.used
+            if isinstance(cell, PseudoValueCell):
+                names = [f"Intercept[{', '.join(level)}]" if level else "Intercept" for level in features.strata.levels]
+                labels = [Label("baseline", None, name) for name in names] + labels
+                used = np.insert(used, [0] * len(names), True, axis=1)
+            estimate, se = cell.reported()
+            yield horizon, features, Coefficients(labels, used, np.where(se > 0, estimate, np.nan), se, flags)

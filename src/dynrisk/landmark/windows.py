@@ -38,7 +38,7 @@ def too_coarse(outcomes: FollowUp, landmark: float, horizon: float) -> bool:
     return bool(in_doubt.sum() > _MOST_IN_DOUBT * events.sum())
 
 
-def within(outcomes: FollowUp, time: np.ndarray, landmark: float, horizon: float) -> FollowUp:
+def within(outcomes: FollowUp, time: np.ndarray, landmark: float | np.ndarray, horizon: float) -> FollowUp:
     """The follow-up in the window of patients who are at risk at its start. `time` is the `stop` of `placed`."""
     end = landmark + horizon
     cause = outcomes.cause * at_or_before(time, end)

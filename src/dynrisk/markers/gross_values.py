@@ -22,6 +22,10 @@ _MASKED_RISE = 4.0
 Fitter = Callable[[Trajectory, Histories], tuple[np.ndarray, Batch]]
 
 
+class GrossValueError(InputError):
+    """Gross values would distort the fit."""
+
+
 def _left_out_z(alone: Trajectory, own: Histories, theta: np.ndarray, batch: Batch) -> np.ndarray:
     """Each value less its prediction from the patient's others, over that difference's SD."""
     means, roots = batch.gaussian_paths(theta)
@@ -70,7 +74,7 @@ def screened(alone: Trajectory, own: Histories, fit: Fitter, outliers: str) -> t
         warn(f"Excluded {gross.sum()} {what}.")
         return cleaned, ~gross
     if rise > LARGEST_RISE:
-        raise InputError(
+        raise GrossValueError(
             f"There are {what}. They make sigma {rise:.2f} times as large, which would distort every patient's risk. "
             "Correct them (are they in another unit?), transform the marker, give the cohort outliers='exclude' or "
             "'keep', or use Marker(..., family='student')."

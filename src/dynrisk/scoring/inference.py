@@ -14,6 +14,9 @@ from dynrisk.joint.likelihood import Likelihood
 from dynrisk.joint.links import Hazard
 from dynrisk.joint.posterior import Posterior
 from dynrisk.joint.prediction import JointPredictor
+from dynrisk.landmark.fit import LandmarkFit
+from dynrisk.landmark.ratios import landmark_ratios
+from dynrisk.landmark.supermodel_fit import SupermodelFit
 from dynrisk.markers.association import Association
 from dynrisk.markers.quadrature import FIT_ERROR
 from dynrisk.numerics.rules import legendre
@@ -25,6 +28,8 @@ def hazard_ratios(fit: Fit | Posterior, cohort: Cohort, interval: float = 0.95) 
 
     A covariate's SD is over patients. A marker term's is that of its underlying value over all time at risk.
     """
+    if isinstance(fit, LandmarkFit | SupermodelFit):
+        return landmark_ratios(fit, cohort, interval)
     histories, cause = read_with_outcomes(fit, cohort)
     structure, (nodes, weights, _) = fit.structure, legendre(4)
     mean, covariance = path_moments(fit, histories, cohort.event_time, cause)
