@@ -170,6 +170,13 @@ def test_a_coarse_grid_gives_intervals_in_any_unit(grid, unit):
     assert np.array_equal(dr.Cohort(table, exact_times=True).outcomes.clear, cohort.event_time)
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_a_small_cohort_on_an_even_grid(seed):
+    table = drawn(40, seed)
+    outcomes = dr.Cohort(table.assign(event_time=np.ceil(2 * table["event_time"]) / 2)).outcomes
+    np.testing.assert_allclose(outcomes.stop - outcomes.clear, table["status"] / 2)
+
+
 def test_a_grid_of_anniversaries_from_entry_beside_an_exact_cause():
     table = drawn().assign(entry=np.random.default_rng(2).uniform(2e4, 3e4, 400))
     table["status"] *= 1 + (table["id"] % 3 == 0)

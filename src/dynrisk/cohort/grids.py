@@ -9,6 +9,7 @@ _MOST_STEPS = 30
 _SAME_TIME = 1 / 300  # of that median: anniversaries differ by a leap day
 _FEWEST_EVENTS = 10
 _FEWEST_AT_A_TIME = 2.5  # on average: times that tie by chance come in pairs
+_SPARSE, _FEWEST_IF_SPARSE = 5, 15  # with fewer events at a time, ties miss too much of the grid
 _SHARE_TIED, _SHARE_ON_GRID = 0.7, 0.8
 
 
@@ -39,11 +40,18 @@ def _grid(times: np.ndarray, median: float) -> tuple[np.ndarray, np.ndarray] | N
     starts = np.flatnonzero(np.diff(ordered, prepend=-np.inf) > tolerance)
     counts = np.diff(starts, append=len(ordered))
     narrow = ordered[starts + counts - 1] - ordered[starts] <= 2 * tolerance
-    shared = narrow & (counts >= 2)
+    centres, shared = ordered[starts + counts // 2], narrow & (counts >= 2)
+    if (
+        narrow.all()
+        and len(times) >= _FEWEST_IF_SPARSE
+        and counts.mean() < _SPARSE
+        and (step := _even_step(centres, tolerance))
+    ):
+        return (centres, np.full(len(centres), step)) if step * _MOST_STEPS >= median else None
     if counts[shared].sum() < max(_FEWEST_EVENTS, _FEWEST_AT_A_TIME * shared.sum(), _SHARE_TIED * len(times)):
         return None
     shared &= counts >= counts.max() / 50  # among many events, a few that are off the grid tie by chance
-    grid = ordered[starts + counts // 2][shared]
+    grid = centres[shared]
     gaps = np.diff(grid, prepend=0)
     if len(grid) < 2 or np.median(gaps[1:]) * _MOST_STEPS < median:
         return None
@@ -52,6 +60,15 @@ def _grid(times: np.ndarray, median: float) -> tuple[np.ndarray, np.ndarray] | N
     gaps[0] = min(gaps[:2])
     following = np.append(gaps[1:], np.inf if counts[shared][-1] >= _FEWEST_EVENTS else 0)
     return grid, np.minimum(gaps, np.maximum(np.append(0, gaps[:-1]), following))
+
+
+def _even_step(times: np.ndarray, tolerance: float) -> float:
+    """The least gap between distinct times, if a third of the gaps are that and all are multiples of it; or 0."""
+    gaps = np.diff(times)
+    multiples = np.round(gaps / gaps.min())
+    step = float(gaps.sum() / multiples.sum())
+    even = np.abs(gaps - multiples * step).max() <= min(tolerance, step / 100) and np.mean(multiples == 1) >= 1 / 3
+    return step if even else 0.0
 
 
 def _widths(times: np.ndarray, grid: np.ndarray, steps: np.ndarray, tolerance: float) -> np.ndarray:
