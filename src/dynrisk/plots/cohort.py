@@ -1,7 +1,5 @@
 """A cohort's marker trajectories."""
 
-from typing import Any
-
 import matplotlib as mpl
 import numpy as np
 import pandas as pd
@@ -12,10 +10,11 @@ from matplotlib.ticker import PercentFormatter
 
 from dynrisk.cohort.cohort import Cohort
 from dynrisk.cohort.descriptions import trajectory_table
+from dynrisk.markers.marker import Marker
 from dynrisk.plots.style import COLOURS, GREY, label, marker_axis, panels, plain, shared_legend, styled, wrapped
 
 
-def trajectories(cohort: Cohort, marker: Any) -> Figure:
+def trajectories(cohort: Cohort, marker: str | Marker) -> Figure:
     """A marker over time, with a panel for each outcome.
 
     Parameters
