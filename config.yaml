@@ -250,29 +250,41 @@ simulation:
         at_risk: [870, 568, 365, 172]
         events: {recurrence: [[125, 201], [64, 99], [29, 42], [6, 10]]}
 
-trial:
-  models: [M1, M3, M5]  # fitted to one simulated cohort, and then chosen among or averaged
+trial:  # docs/trial.md explains each key
+  models: [M1, M3, M5]  # fitted to each simulated learning cohort; the best by AIC raises the alarms and plans
+  learning_cohorts: null  # null takes one for every 500 of `trial_patients`, from 2 to 4
   use_truths: null  # a list of names from `truths`; null takes all whose cohort is in use
   truths:
-    stand_in:
-      cohort: bioshift_synthetic  # with no `model`, the truth is the model that generates the stand-in
-      learning: {gap: *stand_in_gap, censoring: *stand_in_censoring}
-      # An alarm at a risk above 7.5% in 3 months, as in a published Bio-SHiFT study. No wait is under two weeks.
-      design: {duration: 2.4, horizon: 0.25, threshold: 0.075, min_wait: 0.04}
-      max_wait: 1
-      reference: 0.25  # the fixed schedule that all are set against: Bio-SHiFT's own
-      intervals: [0.125, 0.18, 0.25, 0.35, 0.5, 0.8]
-      min_survivals: [0.9, 0.95, 0.97, 0.98, 0.99]
-      visit_costs: [0, 0.002, 0.005, 0.02]
-      cost_min_survival: 0.95
-    pbc:
+    pbc: &pbc_trial
       cohort: pbc
       model: M3  # its posterior mean is the truth
+      average: true  # also plan with the average of the models' posteriors, in the first learning cohort
       learning: {gap: [0.6, 1.4], censoring: [4, 14]}
-      design: {duration: 6, horizon: 1, threshold: 0.15, min_wait: 0.08}  # the alarm is our assumption
+      # The alarm is our assumption. After it, visits are yearly under every policy.
+      design: {duration: 6, horizon: 1, threshold: 0.15, min_wait: 0.08, after_alarm: 1}
       max_wait: 2
-      reference: 1  # the cohort was seen about yearly
-      intervals: [0.35, 0.5, 0.7, 1, 1.5, 2]
-      min_survivals: [0.7, 0.8, 0.9, 0.95, 0.975]
-      visit_costs: [0, 0.005, 0.015, 0.05]
+      reference: 0.5  # the fixed schedule that all are set against
+      intervals: [0.25, 0.35, 0.5, 0.7, 1, 1.5, 2]
+      min_survivals: [0.8, 0.9, 0.93, 0.95, 0.965, 0.975, 0.985]
+      visit_costs: [0.005, 0.015, 0.05]  # of the cost-aware rule, in nats
       cost_min_survival: 0.9
+      prices: [0.002, 0.005, 0.01, 0.02, 0.04]  # of a visit to the optimal schedule, in missed events
+      false_alarm_cost: 0.25
+    pbc_wrong_model:  # the truth curves, and its slope matters; the fitted model has neither
+      <<: *pbc_trial
+      average: false
+      fitted: {marker: log(bili) ~ year + age_c * female, random: ~ year, models: [M1]}
+    stand_in:
+      cohort: bioshift_synthetic  # with no `model`, the truth is the model that generates the stand-in
+      average: false
+      learning: {gap: *stand_in_gap, censoring: *stand_in_censoring}
+      # An alarm at a risk above 7.5% in 3 months, as in a published Bio-SHiFT study. No wait is under two weeks.
+      design: {duration: 2.4, horizon: 0.25, threshold: 0.075, min_wait: 0.04, after_alarm: 0.25}
+      max_wait: 1
+      reference: 0.25  # Bio-SHiFT's own
+      intervals: [0.125, 0.18, 0.25, 0.35, 0.5, 0.8]
+      min_survivals: [0.8, 0.9, 0.95, 0.97, 0.98, 0.99]
+      visit_costs: [0.002, 0.005, 0.02]
+      cost_min_survival: 0.95
+      prices: [0.001, 0.002, 0.005, 0.01, 0.02]
+      detection: {intervals: [0.2, 0.4, 0.6, 1, 1.2], tests_per_delay: [5, 10, 20, 50, 100]}

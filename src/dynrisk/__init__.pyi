@@ -14,6 +14,7 @@ from .landmark.supermodel import LandmarkSupermodel as LandmarkSupermodel
 from .markers.marker import Marker as Marker
 from .markers.mixed import MixedModel as MixedModel
 from .scheduling import policies as policies
+from .scheduling.detection import plan_tests as plan_tests
 from .scheduling.plans import information_gain as information_gain
 from .scheduling.plans import plan_visits as plan_visits
 from .scoring.checks import baseline_hazard as baseline_hazard
@@ -27,6 +28,7 @@ from .scoring.scores import score as score
 from .scoring.stack import Stack as Stack
 from .selection.average import ModelAverage as ModelAverage
 from .selection.criteria import compare as compare
+from .simulation.bellman import optimal_schedule as optimal_schedule
 from .simulation.cohorts import simulate as simulate
 from .simulation.trial import ScheduleTrial as ScheduleTrial
 

@@ -36,6 +36,7 @@ simulation:
 
 trial:
   models: [M1]
+  learning_cohorts: 1
   use_truths: [mine]
   truths:
     mine:
@@ -49,3 +50,5 @@ trial:
       min_survivals: [0.8, 0.9]
       visit_costs: [0, 0.05]
       cost_min_survival: 0.8
+      prices: [0.01]
+      detection: {visits: 2}

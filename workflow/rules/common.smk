@@ -48,6 +48,22 @@ def trial_cohort(wildcards):
     return COHORTS[TRUTHS[wildcards.truth]["cohort"]]
 
 
+def trial_formulas(wildcards):
+    """Those of the truth's cohort, but for what the trial gets wrong on purpose."""
+    wrong = pick(TRUTHS[wildcards.truth]["fitted"], "marker", "random", "hazard")
+    return pick(trial_cohort(wildcards), "marker", "random", "hazard") | wrong
+
+
+def trial_models(wildcards):
+    return TRUTHS[wildcards.truth]["fitted"].get("models", settings["trial"]["models"])
+
+
+def trial_posteriors(wildcards):
+    """Only the model average needs them."""
+    models = trial_models(wildcards) if TRUTHS[wildcards.truth]["average"] else []
+    return expand(rules.trial_fit.output, truth=wildcards.truth, model=models)
+
+
 def trial_world(wildcards):
     """What a truth is made of: its cohort, and the saved posterior unless it is the stand-in's own model."""
     truth = TRUTHS[wildcards.truth]

@@ -1,11 +1,11 @@
-# The simulated trial of schedules: models fitted to one cohort of each truth, then new patients by policy.
+# The simulated trial of schedules: models fitted to cohorts of each truth, then new patients by policy.
 
 from dynrisk.study.trial import catalogue as trial_catalogue
 
 TRUTHS = settings["trial"]["truths"]
 TRIAL = f"{RESULTS}/schedule_trial"
 TRIAL_DATA = summaries(TRIAL, trial_catalogue.SUMMARIES)
-TRIAL_POSTERIORS = [f"{TRIAL}/models/{{truth}}/{model}.dynrisk" for model in settings["trial"]["models"]]
+TRIAL_MODULES = ("bellman", "transitions", "trial", "trial_detection", "trial_outcomes", "visits")
 CHAPTERS["trial"] = [chapter("trial", "schedule_trial", trial_catalogue.SOURCE)] if TRUTHS else []
 
 
@@ -27,7 +27,7 @@ rule trial_fit:
     params:
         source=lambda w: cohort_source(trial_cohort(w)),
         learning=lambda w: TRUTHS[w.truth]["learning"],
-        formulas=lambda w: pick(trial_cohort(w), "marker", "random", "hazard"),
+        formulas=trial_formulas,
         association=lambda w: MODELS[w.model],
         priors=lambda w: trial_cohort(w)["priors"],
         sampler=settings["thesis"]["sampler"],
@@ -38,10 +38,10 @@ rule trial_fit:
 
 rule trial_follow:
     input:
-        code(*SUMMARIES, "selection", "scheduling", "study/trial/arms.py"),
-        code("simulation/trial.py", "simulation/trial_outcomes.py"),
+        code(*SUMMARIES, "selection", "scheduling", "study/trial/arms.py", "study/trial/results.py"),
+        code(*(f"simulation/{name}.py" for name in TRIAL_MODULES)),
         unpack(trial_world),
-        posteriors=TRIAL_POSTERIORS,
+        posteriors=trial_posteriors,
     output:
         **{name: f"{TRIAL}/truths/{{truth}}/{name}.csv" for name in TRIAL_DATA},
     log:
@@ -53,11 +53,14 @@ rule trial_follow:
     threads: 1
     resources:
         mem_mb=megabytes(1000),
-        runtime=minutes(5 + settings["trial_patients"] // 50),
+        runtime=minutes(10 + settings["trial_patients"] // 50),
     params:
         source=lambda w: cohort_source(trial_cohort(w)),
         settings=lambda w: TRUTHS[w.truth],
+        formulas=trial_formulas,
+        associations=lambda w: pick(MODELS, *trial_models(w)),
         patients=settings["trial_patients"],
+        learning_cohorts=settings["trial"].get("learning_cohorts"),
         seed=settings["seed"],
     script:
         "../scripts/trial_follow.py"

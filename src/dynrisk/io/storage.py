@@ -49,6 +49,7 @@ _HOMES = {
     "Evidence": "joint.evidence",
     "ModelAverage": "selection.average",
     "StackFit": "scoring.stack_fit",
+    "OptimalSchedule": "scheduling.optimal",
     "LandmarkFit": "landmark.fit",
     "AtLandmark": "landmark.fit",
     "Features": "landmark.features",

@@ -3,6 +3,7 @@
 from dynrisk.plots.checks import baseline_hazard, incidence, residuals
 from dynrisk.plots.cohort import trajectories
 from dynrisk.plots.patient import plan, prediction
+from dynrisk.plots.schedules import schedule, tests
 from dynrisk.plots.scores import calibration, decision_curve, scores
 from dynrisk.plots.style import set_labels
 
@@ -14,7 +15,9 @@ __all__ = [
     "plan",
     "prediction",
     "residuals",
+    "schedule",
     "scores",
     "set_labels",
+    "tests",
     "trajectories",
 ]

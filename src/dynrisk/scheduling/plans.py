@@ -13,7 +13,16 @@ from dynrisk.cohort.inputs import Patients
 from dynrisk.errors import InputError
 from dynrisk.joint.prediction import Mixture, fixed_seed
 from dynrisk.scheduling.information import MOST_VISITS, Budget, Gains
-from dynrisk.scheduling.search import Candidates, beam_for, gains_of, pooled, search, thesis_blocks
+from dynrisk.scheduling.search import (
+    TOLERANCE,
+    Candidates,
+    beam_for,
+    checked_tolerance,
+    gains_of,
+    pooled,
+    search,
+    thesis_blocks,
+)
 from dynrisk.scheduling.window import Window
 
 MOST_TIMES = 200
@@ -97,8 +106,8 @@ class Plan:
     risk_while_waiting
         The probability of any event before each visit.
     candidates
-        times, ekl, ekl_se, survival, expected_visits, net (ekl less their cost), best, and tied: whether Monte
-        Carlo error leaves the candidate level with the best.
+        times, ekl, ekl_se, survival, expected_visits, net (ekl less their cost), best (the one proposed), and tied:
+        whether the candidate is within the tolerance of the highest net gain, allowing for Monte Carlo error.
     """
 
     landmark: float
@@ -146,6 +155,7 @@ def plan_visits(
     max_visits: int = 4,
     steps: int | None = None,
     min_wait: float | None = None,
+    tolerance: float = TOLERANCE,
     seed: int | None = 0,
 ) -> Plan:
     """The visits that tell most about the patient's event, within a window.
@@ -157,6 +167,9 @@ def plan_visits(
     For a given `n_visits` the window is cut into that many stretches of `steps` (5) times, one stretch for each
     visit. With "auto" the plan has any 1 to `max_visits` of `steps` (10) equally spaced times, and maximises the
     gain less `visit_cost`, in nats, for each expected visit.
+
+    Candidates that fall behind by less than `tolerance`, as a share of the highest gain, are practically tied. Of
+    those with as many visits as the highest, the latest is proposed. With 0 it is the highest itself.
     """
     landmark, history, weights = _prepare(model, patient, landmark)
     max_wait = finite_number(max_wait, "max_wait", positive=True)
@@ -166,7 +179,7 @@ def plan_visits(
         raise InputError(f"min_survival is a probability, such as 0.8, not {min_survival!r}.")
     if n_visits == "auto" and visit_cost is None:
         raise InputError("n_visits='auto' needs visit_cost: the nats that one visit must earn.")
-    cost = finite_number(visit_cost or 0.0, "visit_cost")
+    cost, tolerance = finite_number(visit_cost or 0.0, "visit_cost"), checked_tolerance(tolerance)
     steps = whole_number((10 if n_visits == "auto" else 5) if steps is None else steps, "steps", 1, 40)
     if n_visits == "auto":
         allowed = [range(steps)] * min(whole_number(max_visits, "max_visits", 1, MOST_VISITS), steps)
@@ -188,13 +201,13 @@ def plan_visits(
             if _precise(found.gain):
                 break
 
-    (best,), (net,), (visits,) = found.best(survival, cost), found.net_gain(survival, cost), found.visits
-    behind = net[best] - net
+    best, net, visits = found.best(survival, cost, tolerance)[0], found.net_gain(survival, cost)[0], found.visits[0]
+    behind = net[net.mean(axis=1).argmax()] - net
     candidates = _table([grid[v] for v in visits], found.gain[0], [survival[0, v][-1] for v in visits]).assign(
         expected_visits=visits @ survival[0],
         net=net.mean(axis=1),
         best=np.arange(len(net)) == best,
-        tied=behind.mean(axis=1) <= _TIED * _standard_error(behind) + 1e-9,
+        tied=behind.mean(axis=1) <= found.margin(tolerance) + _TIED * _standard_error(behind),
     )
     limited_by, risks = str(limit) if visits[best, -1] else None, tuple((1 - survival[0, visits[best]]).tolist())
     return Plan(

@@ -8,13 +8,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dynrisk.arguments import finite_number
+from dynrisk.arguments import finite_number, finite_numbers, whole_number
 from dynrisk.cohort.histories import Histories
 from dynrisk.errors import InputError
 from dynrisk.joint.prediction import Mixture
+from dynrisk.prediction.predictor import Times
 from dynrisk.runtime import groups, in_threads
-from dynrisk.scheduling.information import Budget, Gains
-from dynrisk.scheduling.search import pooled, search
+from dynrisk.scheduling.information import MOST_VISITS, Budget, Gains
+from dynrisk.scheduling.search import TOLERANCE, checked_tolerance, pooled, search
 from dynrisk.scheduling.window import Window
 
 QUICK = Budget(replicates=1, thetas=64, particles=256, measurements=128, bins=12)
@@ -44,16 +45,48 @@ def fixed_interval(interval: float) -> Policy:
     return lambda clinic: wait
 
 
+def by_last_value(cutoffs: Times, waits: Times, marker: int = 0) -> Policy:
+    """A rule that needs no model: the wait goes by the band in which the marker's latest value lies.
+
+    Parameters
+    ----------
+    cutoffs
+        Rising values, on the scale of the model's marker. A value at a cutoff lies in the band above it.
+    waits
+        One for each band, from the lowest values up: one more than there are cutoffs.
+    marker
+        Its position among the model's markers.
+
+    Returns
+    -------
+    Policy
+
+    Examples
+    --------
+    >>> policy = by_last_value([0, 1], waits=[2, 1, 0.5])
+    """
+    edges, by_band = np.array(cutoffs, dtype=float, ndmin=1), finite_numbers(waits, "waits", positive=True)
+    if len(by_band) != len(edges) + 1 or np.isnan(edges).any() or (np.diff(edges) < 0).any():
+        raise InputError("by_last_value needs rising cutoffs, and one wait more than there are cutoffs.")
+    return lambda clinic: by_band[np.digitize(clinic.histories.last_value(marker), edges)]
+
+
 def risk_limit(model: Mixture, *, min_survival: float, max_wait: float, budget: Budget = QUICK) -> Policy:
     """Wait until the chance of being event-free falls to `min_survival`, or for `max_wait`."""
     return _Planner(model, min_survival, max_wait, steps=1, max_visits=1, visit_cost=0.0, budget=budget)
 
 
 def most_informative(
-    model: Mixture, *, min_survival: float, max_wait: float, steps: int = 5, budget: Budget = QUICK
+    model: Mixture,
+    *,
+    min_survival: float,
+    max_wait: float,
+    steps: int = 5,
+    tolerance: float = TOLERANCE,
+    budget: Budget = QUICK,
 ) -> Policy:
-    """The thesis's rule: of equal steps through the window, the one with the highest information gain."""
-    return _Planner(model, min_survival, max_wait, steps, max_visits=1, visit_cost=0.0, budget=budget)
+    """Of equal steps through the window, the one that `plan_visits` proposes for its information gain."""
+    return _Planner(model, min_survival, max_wait, steps, 1, visit_cost=0.0, budget=budget, tolerance=tolerance)
 
 
 def cost_aware(
@@ -64,10 +97,11 @@ def cost_aware(
     max_wait: float,
     steps: int = 5,
     max_visits: int = 4,
+    tolerance: float = TOLERANCE,
     budget: Budget = QUICK,
 ) -> Policy:
     """Plan the number and times of visits as `plan_visits(n_visits="auto")` does, and keep the first."""
-    return _Planner(model, min_survival, max_wait, steps, max_visits, finite_number(visit_cost, "visit_cost"), budget)
+    return _Planner(model, min_survival, max_wait, steps, max_visits, visit_cost, budget, tolerance)
 
 
 @dataclass(frozen=True)
@@ -79,11 +113,16 @@ class _Planner:
     max_visits: int
     visit_cost: float
     budget: Budget
+    tolerance: float = 0
 
     def __post_init__(self) -> None:
         if not isinstance(self.model, Mixture) or finite_number(self.min_survival, "min_survival", positive=True) > 1:
             raise InputError("A policy needs a fitted joint model or an average, and min_survival of at most 1.")
         finite_number(self.max_wait, "max_wait", positive=True)
+        finite_number(self.visit_cost, "visit_cost")
+        whole_number(self.steps, "steps", 1, 40)
+        whole_number(self.max_visits, "max_visits", 1, MOST_VISITS)
+        checked_tolerance(self.tolerance)
 
     def __call__(self, clinic: Clinic) -> np.ndarray:
         def of(group: np.ndarray) -> np.ndarray:
@@ -101,5 +140,5 @@ class _Planner:
         gains = Gains(self.model, histories, weights, today, today[:, None] + waits, self.budget, seed=0)
         found = pooled(search(gains, [range(self.steps)] * min(self.max_visits, self.steps)))
         patients = np.arange(len(today))
-        best = found.visits[patients, found.best(window.survival(waits), self.visit_cost)]
+        best = found.visits[patients, found.best(window.survival(waits), self.visit_cost, self.tolerance)]
         return waits[patients, best.argmax(axis=1)]

@@ -5,9 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dynrisk.arguments import finite_number
+from dynrisk.errors import InputError
 from dynrisk.scheduling.information import Gains
 
 BEAM = 3
+TOLERANCE = 0.05
+"""The share of the highest gain within which candidates are practically tied."""
+_SMALL_GAIN = 0.02  # nats: a smaller gain counts as this, so that the usual margin is never under 0.001
+_ROUNDING = 1e-9
 _FEW_SETS = 400  # up to four visits among ten times
 
 
@@ -21,10 +27,28 @@ class Candidates(NamedTuple):
         """The gain less the cost of the expected visits: (patients, candidates, replicates)."""
         return self.gain - visit_cost * self.visits @ survival[..., None]
 
-    def best(self, survival: np.ndarray, visit_cost: float) -> np.ndarray:
-        """Each patient's best candidate. Where gains are equal, as when all are zero, fewer and later visits win."""
-        lateness = self.visits @ np.linspace(0, 1, self.visits.shape[2]) - 2 * self.visits.sum(axis=2)
-        return (self.net_gain(survival, visit_cost).mean(axis=2) + 1e-9 * lateness).argmax(axis=1)
+    def margin(self, tolerance: float) -> np.ndarray:
+        """How far each patient's candidates may fall behind, in nats, and still be practically tied."""
+        return tolerance * np.maximum(self.gain.mean(axis=2).max(axis=1), _SMALL_GAIN) + _ROUNDING
+
+    def best(self, survival: np.ndarray, visit_cost: float, tolerance: float = 0) -> np.ndarray:
+        """Each patient's choice: of those tied with the highest net gain, and with as many visits, the latest.
+
+        Where net gains are equal, as when all are zero, fewer visits win.
+        """
+        net, size = self.net_gain(survival, visit_cost).mean(axis=2), self.visits.sum(axis=2)
+        top = (net - _ROUNDING * size).argmax(axis=1)[:, None]
+        behind = np.take_along_axis(net, top, axis=1) - net
+        tied = (behind <= self.margin(tolerance)[:, None]) & (size == np.take_along_axis(size, top, axis=1))
+        lateness = self.visits @ 2.0 ** np.arange(self.visits.shape[2])  # the last visit decides, then the one before
+        return np.where(tied, lateness, 0).argmax(axis=1)
+
+
+def checked_tolerance(tolerance: float) -> float:
+    """Refuse a percentage."""
+    if finite_number(tolerance, "tolerance") >= 1:
+        raise InputError(f"tolerance is a share of the highest gain, such as 0.05, not {tolerance!r}.")
+    return float(tolerance)
 
 
 def thesis_blocks(n_visits: int, steps: int) -> list[range]:

@@ -7,27 +7,52 @@ import pandas as pd
 
 from dynrisk.arguments import finite_number
 from dynrisk.cohort.histories import Histories
+from dynrisk.cohort.time import at_or_before
 from dynrisk.errors import InputError
 from dynrisk.joint.prediction import JointPredictor, fixed_seed
-from dynrisk.joint.time_nodes import forecast_batch
 from dynrisk.runtime import progress_bar
 from dynrisk.scheduling.policies import Clinic, Policy, fixed_interval
+from dynrisk.scheduling.state import alarm_risk
 from dynrisk.simulation.cohorts import Drawn, Population
 from dynrisk.simulation.trial_outcomes import compare_arms
+from dynrisk.simulation.visits import measured, require_alarm_design, require_same_data, start_of, with_visit
 
 _CHECKS = 12  # times at which the running prediction is scored
 _GOLDEN = (5**0.5 - 1) / 2  # spreads those times evenly, yet in step with no fixed schedule
-_RISK_ERROR = 1e-4
 
 
 class ScheduleTrial:
-    """New patients drawn from `truth`, each measured at time 0 and then whenever a policy says.
+    """New patients, each measured at the start and then whenever a policy says, until an alarm.
 
-    Every policy meets the same paths, event times and, visit by visit, measurement errors. At each visit `model`,
-    at its estimate, raises an alarm if the risk of any event within `horizon` is above `threshold`. An alarm changes
-    neither the patient's fate nor the schedule. Follow-up ends at the event or at `duration`.
+    Every policy meets the same paths, event times and, visit by visit, measurement errors. An alarm does not change
+    the patient's fate. Visits end at the event or after `duration`. Everyone is then followed for one more `horizon`,
+    and an alarm is false if they are still event-free, whenever it sounded.
 
-    `covariates` is as in `simulate`. No wait is shorter than `min_wait`, by default 1% of `duration`.
+    Parameters
+    ----------
+    truth, n, covariates, seed
+        The joint model that patients are drawn from, their number, and the rest as in `simulate`.
+    model
+        The joint model that, at its estimate, judges each visit.
+    duration
+        The trial's length. With `horizon` added, it must lie within the follow-up of both models.
+    horizon, threshold
+        An alarm sounds when the risk of any event within `horizon` is above `threshold`.
+    after_alarm
+        The interval between visits after an alarm, under every policy. By default there are none.
+    min_wait
+        No wait is shorter. By default it is 1% of `duration`.
+
+    Examples
+    --------
+    >>> import dynrisk as dr
+    >>> model = dr.JointModel("y ~ time", "~ time").with_parameters(
+    ...     marker={"Intercept": 0, "time": 0.2}, sigma=0.3, covariance=[[1, 0], [0, 0.1]],
+    ...     association={"death": {"value": 1}}, baseline={"death": -3.5}, follow_up=5,
+    ... )
+    >>> trial = dr.ScheduleTrial(model, model, 100, duration=4, horizon=1, threshold=0.15)
+    >>> int(trial.follow(dr.policies.fixed_interval(1)).visits.max())
+    4
     """
 
     def __init__(
@@ -40,50 +65,61 @@ class ScheduleTrial:
         horizon: float,
         threshold: float,
         covariates: Mapping[str, Drawn] | pd.DataFrame | None = None,
+        after_alarm: float | None = None,
         min_wait: float | None = None,
         seed: int | None = 0,
     ) -> None:
-        seed = fixed_seed(seed)
-        self.duration, self.horizon = finite_number(duration, "duration", True), finite_number(horizon, "horizon", True)
+        self.seed = fixed_seed(seed)
+        self._population = Population.draw(truth, n, covariates, [self.seed, 0])
+        require_same_data(truth, model)
+        for each in model, truth:
+            require_alarm_design(each, duration, horizon, threshold)
+        self.model, self.duration, self.horizon, self.threshold = model, float(duration), float(horizon), threshold
         self.min_wait = finite_number(duration / 100 if min_wait is None else min_wait, "min_wait", positive=True)
-        self._population = Population.draw(truth, n, covariates, [seed, 0])
-        if not isinstance(model, JointPredictor) or not set(model.inputs.levels) <= set(truth.inputs.levels):
-            raise InputError("model must be one fitted joint model, with no covariate that the truth lacks.")
-        if not 0 < threshold < 1 or horizon >= duration or duration > min(truth.follow_up, model.follow_up - horizon):
-            raise InputError(
-                "threshold must lie between 0 and 1, and horizon below duration. Their sum must be within the model's "
-                f"follow-up, {model.follow_up:.6g}, and duration within the truth's, {truth.follow_up:.6g}."
-            )
-        self.model, self.threshold, self.seed = model, threshold, seed
-        self._end = np.minimum(self._population.event_time, self.duration)
+        self.after_alarm = np.inf if after_alarm is None else finite_number(after_alarm, "after_alarm", positive=True)
+        self.start = max(start_of(truth), start_of(model))
+        self._end = np.minimum(self._population.event_time, self.start + self.duration)
+        self._evenly: dict[int, pd.DataFrame] = {}
 
     def follow(self, policy: Policy) -> pd.DataFrame:
-        """One row for each patient: end, event, visits, alarm (the first one's time), false_alarm, visits_to_alarm,
-        and the sum and number of squared errors of the running prediction."""
+        """Follow every patient under one policy.
+
+        Parameters
+        ----------
+        policy
+            A function from a `Clinic` to each patient's wait. It is asked only about patients with no alarm.
+
+        Returns
+        -------
+        DataFrame
+            One row for each patient: end, event (within the trial), event_free (still, a horizon after it), visits,
+            alarm (its time), false_alarm, visits_to_alarm, and the sum and number of squared errors of the running
+            prediction. Times count from the trial's start.
+        """
         histories, n = self._population.histories, len(self._end)
-        today, alarm, visits_to_alarm = np.zeros(n), np.full(n, np.nan), np.zeros(n, dtype=int)
+        today, alarm, visits_to_alarm = np.full(n, self.start), np.full(n, np.nan), np.zeros(n, dtype=int)
         errors = np.random.default_rng([self.seed, 1])
-        while (seen := np.flatnonzero(today < self._end)).size:
-            values = self._population.measure(seen, today[seen], errors.standard_normal((n, 1))[seen])[:, 0]
-            histories = _with_visits(histories, seen, today[seen], values)
+        while (seen := np.flatnonzero(~at_or_before(self._end, today))).size:
+            histories = with_visit(histories, seen, today[seen], measured(self._population, seen, today[seen], errors))
             if (watched := seen[np.isnan(alarm[seen])]).size:
                 visits_to_alarm[watched] += 1
-                raised = watched[self._risk(histories.take(watched), today[watched]) > self.threshold]
-                alarm[raised] = today[raised]
-            waits = np.asarray(policy(Clinic(histories.take(seen), today[seen])), dtype=float)
-            if waits.shape not in ((), seen.shape) or np.isnan(waits).any():
-                raise InputError("A policy must return one wait, or one for each patient of the clinic, and no NaN.")
-            today[seen] += np.maximum(waits, self.min_wait)
+                risk = alarm_risk(self.model, histories.take(watched), today[watched], self.horizon)
+                alarm[watched] = np.where(risk > self.threshold, today[watched], np.nan)
+            waits = np.full(n, self.after_alarm)
+            if (planned := seen[np.isnan(alarm[seen])]).size:
+                waits[planned] = _waits(policy, Clinic(histories.take(planned), today[planned]))
+            today[seen] += np.maximum(waits[seen], self.min_wait)
         squares, checks = self._running_errors(histories)
-        event = self._population.event_time <= self.duration
+        event_time = self._population.event_time - self.start
+        event_free = event_time > self.duration + self.horizon
         return pd.DataFrame(
             {
-                "end": self._end,
-                "event": event,
+                "end": self._end - self.start,
+                "event": event_time <= self.duration,
+                "event_free": event_free,
                 "visits": histories.n_visits,
-                "alarm": alarm,
-                # A later alarm speaks of a time past the trial's end, so nothing shows it to be false.
-                "false_alarm": ~event & (alarm <= self.duration - self.horizon),
+                "alarm": alarm - self.start,
+                "false_alarm": event_free & np.isfinite(alarm),
                 "visits_to_alarm": visits_to_alarm,
                 "squares": squares,
                 "checks": checks,
@@ -93,43 +129,60 @@ class ScheduleTrial:
     def with_equal_visits(self, arm: pd.DataFrame) -> pd.DataFrame:
         """The same patients under a fixed schedule that spends as many visits as `arm` did.
 
-        Where the interval divides the duration, all who are event-free gain a visit at once. So the first patients
-        have an interval just short of the one found, and the rest just beyond it, in the numbers that fill that gap.
+        Patients have k or k + 1 evenly spaced visits, in the numbers that come closest to that total.
         """
-        short, long = self.min_wait, self.duration
-        for _ in range(30):
-            middle = (short + long) / 2
-            short, long = (middle, long) if np.ceil(self._end / middle).sum() > arm.visits.sum() else (short, middle)
-        more, fewer = (self.follow(fixed_interval(interval)) for interval in (short * (1 - 1e-9), long * (1 + 1e-9)))
-        first = (more.visits - fewer.visits).cumsum() <= arm.visits.sum() - fewer.visits.sum()
-        return pd.concat([more[first], fewer[~first]])
+        total, most = arm.visits.sum(), max(int(self.duration / self.min_wait), 1)
+        rate = arm.visits_to_alarm.sum() / arm.alarm.fillna(arm.end).sum() if arm.alarm.ne(0).any() else 0
+        k = int(np.clip(rate * self.duration - 1, 1, most))
+        while k > 1 and self._even_visits(k).visits.sum() > total:
+            k -= 1
+        while k < most and self._even_visits(k + 1).visits.sum() < total:
+            k += 1
+        fewer, more = self._even_visits(k), self._even_visits(k + 1)
+        totals = fewer.visits.sum() + np.append(0, (more.visits - fewer.visits).cumsum())
+        first = np.abs(totals - total).argmin()
+        return pd.concat([more[:first], fewer[first:]])
 
     def compare(self, policies: Mapping[str, Policy], reference: float) -> pd.DataFrame:
-        """policy, metric, value, mc_se. Each outcome also comes as a paired difference from visits every `reference`
-        (`_vs_fixed`), and from the fixed schedule with as many visits (`_vs_equal_visits`)."""
+        """The outcomes of several policies.
+
+        Parameters
+        ----------
+        policies
+            By name.
+        reference
+            The interval of the fixed schedule that all are set against.
+
+        Returns
+        -------
+        DataFrame
+            policy, metric, value, mc_se. Each outcome also comes as a paired difference from the reference
+            (`_vs_fixed`), and from the fixed schedule with as many visits (`_vs_equal_visits`).
+        """
         fixed, tables = self.follow(fixed_interval(reference)), []
         for name, policy in progress_bar("Following patients", steps=policies.items()):
             arm = self.follow(policy)
-            tables.append(compare_arms(arm, fixed, self.with_equal_visits(arm)).assign(policy=name))
+            others = {"fixed": fixed, "equal_visits": self.with_equal_visits(arm)}
+            tables.append(compare_arms(arm, others).assign(policy=name))
         return pd.concat(tables, ignore_index=True)[["policy", "metric", "value", "mc_se"]]
 
-    def _risk(self, histories: Histories, today: np.ndarray) -> np.ndarray:
-        batch = forecast_batch(self.model.structure, histories, today[:, None] + [0, self.horizon], 4)
-        batch.calibrate(lambda: batch.incidence(self.model.theta), _RISK_ERROR, (6, 3))
-        return batch.incidence(self.model.theta).sum(axis=(1, 2, 3))
+    def _even_visits(self, k: int) -> pd.DataFrame:
+        if k not in self._evenly:
+            self._evenly[k] = self.follow(fixed_interval(self.duration / k))
+        return self._evenly[k]
 
     def _running_errors(self, histories: Histories) -> tuple[np.ndarray, np.ndarray]:
         squares, checks = np.zeros(len(histories)), np.zeros(len(histories), dtype=int)
-        for time in np.arange(1, _CHECKS + 1) * _GOLDEN % 1 * (self.duration - self.horizon):
+        for time in self.start + np.arange(1, _CHECKS + 1) * _GOLDEN % 1 * self.duration:
             if (at_risk := self._end > time).any():
-                risk = self._risk(histories.take(at_risk).until(time), np.array([time]))
+                risk = alarm_risk(self.model, histories.take(at_risk).until(time), np.array([time]), self.horizon)
                 squares[at_risk] += ((self._population.event_time[at_risk] <= time + self.horizon) - risk) ** 2
                 checks += at_risk
         return squares, checks
 
 
-def _with_visits(histories: Histories, patient: np.ndarray, time: np.ndarray, value: np.ndarray) -> Histories:
-    places = np.searchsorted(histories.patient, patient, side="right")
-    pairs = (histories.patient, patient), (histories.time, time), (histories.value, value)
-    patient, time, value = (np.insert(old, places, new) for old, new in pairs)
-    return Histories(histories.ids, histories.covariates, patient, time, value)
+def _waits(policy: Policy, clinic: Clinic) -> np.ndarray:
+    waits = np.asarray(policy(clinic), dtype=float)
+    if waits.shape not in ((), clinic.today.shape) or np.isnan(waits).any():
+        raise InputError("A policy must return one wait, or one for each patient of the clinic, and no NaN.")
+    return waits

@@ -1,69 +1,90 @@
-"""The outcomes of a trial of schedules. Each is a ratio of two sums over patients."""
+"""The outcomes of a simulated trial. Each is a ratio of two sums over patients."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
 _RESAMPLES = 500
 
+Ratios = dict[str, tuple[pd.Series, pd.Series]]
 
-def _ratios(arm: pd.DataFrame) -> dict[str, tuple[pd.Series, pd.Series]]:
-    alarmed = arm.alarm.notna()
+
+def visit_ratios(arm: pd.DataFrame) -> Ratios:
+    """The numerator and denominator of each outcome of `ScheduleTrial.follow`."""
+    alarmed, one = arm.alarm.notna(), pd.Series(1, arm.index)
     return {
         "visits_per_year": (arm.visits, arm.end),
         "visits_to_alarm_per_year": (arm.visits_to_alarm, arm.alarm.fillna(arm.end)),
+        "visits_to_alarm": (arm.visits_to_alarm, one),
         "events_caught": (alarmed & arm.event, arm.event),
         "warning_time": ((arm.end - arm.alarm).where(arm.event).fillna(0), alarmed & arm.event),
-        "false_alarms": (arm.false_alarm, ~arm.event),
+        "false_alarms": (arm.false_alarm, arm.event_free),
         "brier": (arm.squares, arm.checks),
     }
 
 
-def _estimates(arm: pd.DataFrame) -> dict[str, tuple[float, np.ndarray]]:
+def losses(arm: pd.DataFrame, visit_cost: float, false_alarm_cost: float) -> pd.Series:
+    """Each patient's loss, as `optimal_schedule` counts it. The first visit is no policy's choice, and is free."""
+    missed = arm.event & arm.alarm.isna()
+    return missed + visit_cost * (arm.visits_to_alarm - 1) + false_alarm_cost * arm.false_alarm
+
+
+def _estimates(ratios: Ratios) -> dict[str, tuple[float, np.ndarray]]:
     """Each outcome, and each patient's influence on it: the root of their summed squares is its standard error."""
     result = {}
-    for name, pair in _ratios(arm).items():
+    for name, pair in ratios.items():
         top, bottom = (values.to_numpy(dtype=float) for values in pair)
         total = bottom.sum() or np.nan
         result[name] = top.sum() / total, (top - top.sum() / total * bottom) / total
     return result
 
 
-def compare_arms(arm: pd.DataFrame, fixed: pd.DataFrame, equal_visits: pd.DataFrame) -> pd.DataFrame:
-    """metric, value, mc_se: the arm's outcomes, and their paired differences from two fixed schedules."""
-    ours = _estimates(arm)
+def compare_arms(
+    arm: pd.DataFrame, others: Mapping[str, pd.DataFrame], ratios: Callable[[pd.DataFrame], Ratios] = visit_ratios
+) -> pd.DataFrame:
+    """metric, value, mc_se: the arm's outcomes, and as `_vs_NAME` their paired differences from each of `others`."""
+    ours = _estimates(ratios(arm))
     rows = [(name, value, np.linalg.norm(influence)) for name, (value, influence) in ours.items()]
-    for suffix, other in ("_vs_fixed", _estimates(fixed)), ("_vs_equal_visits", _estimates(equal_visits)):
+    for label, other in others.items():
         rows += [
-            (name + suffix, ours[name][0] - value, np.linalg.norm(ours[name][1] - influence))
-            for name, (value, influence) in other.items()
+            (f"{name}_vs_{label}", ours[name][0] - value, np.linalg.norm(ours[name][1] - influence))
+            for name, (value, influence) in _estimates(ratios(other)).items()
         ]
     return pd.DataFrame(rows, columns=["metric", "value", "mc_se"])
 
 
-def visits_saved(
-    sweep: Sequence[pd.DataFrame], fixed: pd.DataFrame, visits: str, seed: int
-) -> tuple[float, float, float]:
-    """The share of the fixed schedule's `visits` that a policy saves while catching as many events.
+def at_equal_events(
+    sweeps: Mapping[str, Sequence[pd.DataFrame]], reference: pd.DataFrame, seed: int
+) -> dict[str, pd.DataFrame]:
+    """Each policy's outcomes where it catches as many events as the reference; and under "reference", that arm's own.
 
-    The policy's settings trace a curve, which is read where it first reaches the fixed schedule's share of events.
-    Nothing is extrapolated: if the cheapest setting already does, the saving is that setting's, and if none does it
-    is NaN. Returns the saving, its bootstrap standard error, and the share of resamples that have one.
+    A policy's settings trace a curve, in order of their visits, which is read where it first reaches the reference's
+    share of events. Nothing is extrapolated: if the cheapest setting already does, the outcomes are that setting's,
+    and if none does they are NaN. Row 0 is the estimate. The rest are bootstrap resamples, which the policies share.
     """
-    n = len(fixed)
+    n = len(reference)
     counts = np.vstack([np.ones(n), np.random.default_rng(seed).multinomial(n, np.full(n, 1 / n), _RESAMPLES)])
+    names = list(visit_ratios(reference))
+    visits, caught = names.index("visits_to_alarm"), names.index("events_caught")
 
-    def resampled(name: str) -> np.ndarray:
-        pairs = np.array([_ratios(arm)[name] for arm in (fixed, *sweep)], dtype=float)
+    def resampled(arm: pd.DataFrame) -> np.ndarray:
+        sums = np.array(list(visit_ratios(arm).values()), dtype=float) @ counts.T
         with np.errstate(invalid="ignore"):
-            return (pairs[:, 0] @ counts.T / (pairs[:, 1] @ counts.T)).T
+            return (sums[:, 0] / sums[:, 1]).T
 
-    savings = np.full(len(counts), np.nan)
-    for r, (rates, caught) in enumerate(zip(resampled(visits), resampled("events_caught"))):
-        order = 1 + np.argsort(rates[1:])
-        if (reached := caught[order] >= caught[0]).any():
-            pair = order[max(reached.argmax() - 1, 0) : reached.argmax() + 1]
-            savings[r] = 1 - np.interp(caught[0], caught[pair], rates[pair]) / rates[0]
-    crossed = np.isfinite(savings[1:])
-    return savings[0], savings[1:][crossed].std(ddof=1) if crossed.sum() > 1 else np.nan, crossed.mean()
+    def read(curve: np.ndarray, target: float) -> np.ndarray:
+        curve = curve[np.argsort(curve[:, visits])]
+        if not (reached := curve[:, caught] >= target).any():
+            return np.full(len(names), np.nan)
+        if reached[0]:
+            return curve[0]
+        below, above = curve[reached.argmax() - 1], curve[reached.argmax()]
+        return below + (target - below[caught]) / (above[caught] - below[caught]) * (above - below)
+
+    own = resampled(reference)
+    result = {"reference": pd.DataFrame(own, columns=names)}
+    for policy, arms in sweeps.items():
+        curves = np.stack([resampled(arm) for arm in arms], axis=1)
+        result[policy] = pd.DataFrame(list(map(read, curves, own[:, caught])), columns=names)
+    return result

@@ -50,7 +50,11 @@ class Config(Settings):
                 raise ValueError(f"cohorts.{name}: there is no file {absent[0]}")
         for name, truth in chosen(self.trial.truths, self.trial.use_truths, "trial.use_truths").items():
             cohort = chosen(self.cohorts, [truth.cohort], f"trial.truths.{name}.cohort")[truth.cohort]
-            chosen(self.thesis.models, [*self.trial.models, *filter(None, [truth.model])], "trial")
+            chosen(
+                self.thesis.models,
+                [*self.trial.models, *(truth.fitted.models or ()), *filter(None, [truth.model])],
+                "trial",
+            )
             if not (truth.model or cohort.stand_in):
                 raise ValueError(f"trial.truths.{name} needs a model, as its cohort is no stand-in")
         return self

@@ -1,78 +1,119 @@
-"""The study's trial: each policy's sweep of settings under one truth."""
+"""One round of the study's trials: models fitted to a learning cohort, then new patients under every policy."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from dynrisk.cohort.cohort import Cohort
+from dynrisk.joint.model import JointModel
 from dynrisk.joint.posterior import Posterior
+from dynrisk.joint.prediction import JointPredictor, Mixture
 from dynrisk.scheduling import policies
 from dynrisk.selection.average import ModelAverage
-from dynrisk.selection.criteria import compare, summed_cvdcl
+from dynrisk.simulation import trial_detection
+from dynrisk.simulation.bellman import solve
+from dynrisk.simulation.transitions import PATIENTS, Transitions
 from dynrisk.simulation.trial import ScheduleTrial
-from dynrisk.simulation.trial_outcomes import compare_arms, visits_saved
 from dynrisk.study.trial.worlds import World
 
-_SAVINGS = {"visits_saved": "visits_per_year", "visits_to_alarm_saved": "visits_to_alarm_per_year"}
+Arms = dict[tuple[str, float], pd.DataFrame]
+"""A row for each patient, by policy and setting."""
+REFERENCE = ("reference", 0.0)
+
+_SOLVER_PATIENTS = 4000, 6  # at least this many, and this many for each patient of the trial, up to the usual number
 
 
-def choose_model(posteriors: Mapping[str, Posterior], cohort: Cohort, duration: float) -> pd.DataFrame:
-    """model, summed_cvdcl, converged and evidence, best first by cvDCL at four times through the trial."""
-    summed = summed_cvdcl(compare(posteriors, cohort, np.arange(4) * duration / 4))
-    models = (
-        ModelAverage(posteriors)
-        .evidence()
-        .assign(
-            summed_cvdcl=summed.to_numpy(),
-            converged=[p.converged for p in posteriors.values()],
-        )
+class Round(NamedTuple):
+    """The fitted models, best first, and the arms of the trial of visits and of the trial of tests."""
+
+    models: pd.DataFrame
+    visits: Arms
+    tests: Arms
+
+
+def run_round(
+    world: World,
+    number: int,
+    models: Mapping[str, JointModel],
+    posteriors: Mapping[str, Posterior],
+    n: int,
+    settings: Mapping[str, Any],
+) -> Round:
+    """Each round has its own learning cohort and n patients. With `posteriors`, their average plans too."""
+    cohort, rng = world.learning_cohort(settings["learning"], number), np.random.default_rng([world.seed, 3, number])
+    fits = {name: model.fit(cohort) for name, model in models.items()}
+    rows = [(number + 1, name, fit.aic, fit.converged) for name, fit in fits.items()]
+    table = pd.DataFrame(rows, columns=["cohort", "model", "aic", "converged"])
+    table = table.sort_values(["converged", "aic"], ascending=[False, True])
+    best, covariates = fits[table.model.iloc[0]], world.covariates(n, rng)
+    trial_seed, solver_seed = rng.integers(2**62, size=2).tolist()
+
+    rules = _simple_policies(best, cohort, settings) | _optimal_policies(best, cohort, n, settings, solver_seed)
+    rules |= _by_information("best_model", best, settings)
+    if posteriors:
+        rules |= _by_information("model_average", ModelAverage(posteriors), settings)
+    trial = ScheduleTrial(world.truth, best, n, covariates=covariates, seed=trial_seed, **settings["design"])
+    detection = settings["detection"]
+    tests = trial_detection.follow_tests(
+        world.truth,
+        best,
+        n,
+        _test_rules(detection),
+        duration=trial.duration,
+        visits=detection["visits"],
+        covariates=covariates,
+        seed=trial_seed,
     )
-    return models.sort_values("summed_cvdcl", ascending=False)
+    return Round(table, {key: trial.follow(rule) for key, rule in rules.items()}, tests)
 
 
-def _sweeps(
-    posteriors: Mapping[str, Posterior], best: Posterior, settings: Mapping[str, Any]
-) -> dict[str, dict[float, policies.Policy]]:
-    limit, survivals = {"max_wait": settings["max_wait"]}, settings["min_survivals"]
-    average, floor = ModelAverage(posteriors), settings["cost_min_survival"]
+def _simple_policies(
+    model: JointPredictor, cohort: Cohort, settings: Mapping[str, Any]
+) -> dict[tuple[str, float], policies.Policy]:
+    max_wait, floor = settings["max_wait"], settings["cost_min_survival"]
+    rules = {REFERENCE: policies.fixed_interval(settings["reference"])}
+    for interval in settings["intervals"]:
+        rules["fixed", interval] = policies.fixed_interval(interval)
+        rules["last_value", interval] = _by_thirds(model, cohort, interval, max_wait)
+    for survival in settings["min_survivals"]:
+        rules["risk_limit", survival] = policies.risk_limit(model, min_survival=survival, max_wait=max_wait)
+    for cost in settings["visit_costs"]:
+        rules["cost_aware", cost] = policies.cost_aware(model, visit_cost=cost, min_survival=floor, max_wait=max_wait)
+    return rules
+
+
+def _by_thirds(model: JointPredictor, cohort: Cohort, interval: float, max_wait: float) -> policies.Policy:
+    """Wait `interval` in the middle third of the cohort's values, half that in the worst, and thrice in the best."""
+    histories = model.inputs.read(cohort).of_marker(0)
+    last, event = histories.last_value(), cohort.outcomes.cause > 0
+    waits = np.minimum(interval * np.array([3, 1, 0.5]), max_wait)
+    high_is_worse = np.nanmean(last[event]) > np.nanmean(last)
+    return policies.by_last_value(np.quantile(histories.value, [1 / 3, 2 / 3]), waits if high_is_worse else waits[::-1])
+
+
+def _by_information(name: str, model: Mixture, settings: Mapping[str, Any]) -> dict[tuple[str, float], policies.Policy]:
+    """With no tolerance for ties, which would only bring the rule closer to the risk limit."""
     return {
-        "fixed": {interval: policies.fixed_interval(interval) for interval in settings["intervals"]},
-        "risk_limit": {s: policies.risk_limit(best, min_survival=s, **limit) for s in survivals},
-        "best_model": {s: policies.most_informative(best, min_survival=s, **limit) for s in survivals},
-        "model_average": {s: policies.most_informative(average, min_survival=s, **limit) for s in survivals},
-        "cost_aware": {
-            c: policies.cost_aware(best, visit_cost=c, min_survival=floor, **limit) for c in settings["visit_costs"]
-        },
+        (name, s): policies.most_informative(model, min_survival=s, max_wait=settings["max_wait"], tolerance=0)
+        for s in settings["min_survivals"]
     }
 
 
-def run_trial(
-    name: str, world: World, posteriors: Mapping[str, Posterior], n: int, settings: Mapping[str, Any]
-) -> dict[str, pd.DataFrame]:
-    """The outcomes and the fitted models. A whole sweep's rows have no setting."""
-    models = choose_model(posteriors, world.learning_cohort(settings["learning"]), settings["design"]["duration"])
-    best, covariates = posteriors[models.model.iloc[0]], world.covariates(n, np.random.default_rng([world.seed, 3]))
-    trial = ScheduleTrial(world.truth, best, n, covariates=covariates, seed=world.seed, **settings["design"])
-    fixed = trial.follow(policies.fixed_interval(settings["reference"]))
-    rows: list[tuple[Any, ...]] = [
-        ("fixed", np.nan, "patients", n, 0),
-        ("fixed", np.nan, "events", fixed.event.sum(), fixed.event.std() * np.sqrt(n)),
-        ("fixed", np.nan, "reference_interval", settings["reference"], 0),
-    ]
-    for policy, sweep in _sweeps(posteriors, best, settings).items():
-        arms = {setting: trial.follow(rule) for setting, rule in sweep.items()}
-        for setting, arm in arms.items():
-            equal = arm if policy == "fixed" else trial.with_equal_visits(arm)
-            rows += [(policy, setting, *row) for row in compare_arms(arm, fixed, equal).itertuples(index=False)]
-        for metric, visits in _SAVINGS.items():
-            saving, se, crossed = visits_saved(list(arms.values()), fixed, visits, world.seed)
-            rows += [
-                (policy, np.nan, metric, saving, se),
-                (policy, np.nan, f"{metric}_resamples_in_range", crossed, np.nan),
-            ]
-    outcomes = pd.DataFrame(
-        [(name, *row) for row in rows], columns=["truth", "policy", "setting", "metric", "value", "mc_se"]
-    )
-    return {"outcomes": outcomes, "models": models.assign(truth=name)}
+def _optimal_policies(
+    model: JointPredictor, cohort: Cohort, n: int, settings: Mapping[str, Any], seed: int
+) -> dict[tuple[str, float], policies.Policy]:
+    design = {key: settings["design"][key] for key in ("duration", "horizon", "threshold")}
+    patients = min(max(_SOLVER_PATIENTS[0], _SOLVER_PATIENTS[1] * n), PATIENTS)
+    transitions = Transitions(model, cohort, max_wait=settings["max_wait"], patients=patients, seed=seed, **design)
+    return {("optimal", p): solve(transitions, p, settings["false_alarm_cost"]) for p in settings["prices"]}
+
+
+def _test_rules(settings: Mapping[str, Any]) -> dict[tuple[str, float], trial_detection.Rule]:
+    return {
+        REFERENCE: trial_detection.every(settings["reference"]),
+        **{("fixed", interval): trial_detection.every(interval) for interval in settings["intervals"]},
+        **{("threshold", risk): trial_detection.above_risk(risk) for risk in settings["thresholds"]},
+        **{("planned", price): trial_detection.planned(price) for price in settings["tests_per_delay"]},
+    }

@@ -23,6 +23,26 @@ class Design(Settings):
     horizon: PositiveFloat
     threshold: Probability
     min_wait: PositiveFloat
+    after_alarm: PositiveFloat | None = None
+
+
+class Fitted(Settings):
+    """Where the fitted models differ from those of the truth's cohort, and so are wrong."""
+
+    marker: str | None = None
+    random: str | None = None
+    hazard: str | None = None
+    models: list[Name] | None = Field(default=None, min_length=1)
+
+
+class Detection(Settings):
+    """The trial of tests for a silent event. Its defaults suit time in years."""
+
+    visits: int = Field(default=12, ge=2, le=60)
+    reference: PositiveFloat = 1
+    intervals: list[PositiveFloat] = Field(default=[0.5, 1, 1.5, 2, 3], min_length=1)
+    thresholds: list[Probability] = Field(default=[0.02, 0.035, 0.05, 0.1, 0.15, 0.25], min_length=1)
+    tests_per_delay: list[PositiveFloat] = Field(default=[2, 5, 10, 20, 50], min_length=1)
 
 
 class Truth(Settings):
@@ -30,6 +50,8 @@ class Truth(Settings):
 
     cohort: Name
     model: Name | None = None
+    fitted: Fitted = Fitted()
+    average: bool = True
     learning: Learning
     design: Design
     max_wait: PositiveFloat
@@ -38,11 +60,15 @@ class Truth(Settings):
     min_survivals: list[Probability] = Field(min_length=1)
     visit_costs: list[NonNegativeFloat] = Field(min_length=1)
     cost_min_survival: Probability
+    prices: list[PositiveFloat] = Field(default=[0.002, 0.005, 0.01, 0.02, 0.04], min_length=1)
+    false_alarm_cost: NonNegativeFloat = 0.25
+    detection: Detection = Detection()
 
 
 class Trial(Settings):
     """The trial stage."""
 
     models: list[Name] = Field(min_length=1)
+    learning_cohorts: int | None = Field(default=None, ge=1, le=100)
     use_truths: list[Name] | None = None
     truths: dict[Name, Truth]

@@ -1,95 +1,102 @@
 """The trial stage's tables."""
 
-import numpy as np
+from collections.abc import Mapping
+
 import pandas as pd
 
 from dynrisk.study.files import Summaries
-from dynrisk.study.present import Table, number, worded, words
-from dynrisk.study.trial.catalogue import POLICIES
+from dynrisk.study.present import Table, number
+from dynrisk.study.trial import findings
+from dynrisk.study.trial.catalogue import POLICIES, TEST_RULES
 
-_TARGET = 0.25  # the saving in visits that would make a personalised schedule worth its trouble
+Columns = Mapping[str, tuple[str, int, int]]
+"""For each heading: its metric, a factor and the decimals."""
+
+_SAVINGS = {
+    "to an alarm": ("visits_to_alarm_saved", 100, 0),
+    "in all": ("visits_saved", 100, 0),
+    "false alarms": ("false_alarms_added", 100, 1),
+    "vs risk limit": ("visits_to_alarm_saved_vs_risk_limit", 100, 0),
+    "false alarms vs it": ("false_alarms_added_vs_risk_limit", 100, 1),
+}
+_OUTCOMES = {
+    "visits": ("visits_to_alarm", 1, 2),
+    "a year": ("visits_per_year", 1, 2),
+    "caught, %": ("events_caught", 100, 1),
+    "false alarms, %": ("false_alarms", 100, 1),
+    "warning": ("warning_time", 1, 2),
+    "Brier x 1000": ("brier", 1000, 1),
+}
+_INFORMATION = {
+    "gain: visits": ("visits_to_alarm_vs_risk_limit", 1, 2),
+    "gain: caught": ("events_caught_vs_risk_limit", 100, 1),
+    "average: visits": ("visits_to_alarm_vs_best_model", 1, 2),
+    "average: caught": ("events_caught_vs_best_model", 100, 1),
+}
+_TESTS = {
+    "tests": ("tests", 1, 2),
+    "delay": ("delay", 1, 2),
+    "difference in tests": ("tests_vs_fixed", 1, 2),
+    "difference in delay": ("delay_vs_fixed", 1, 2),
+}
 
 
 def make(data: Summaries) -> dict[str, Table]:
     """Every table, by its name in the catalogue."""
-    outcomes = data["outcomes"]
+    named = findings.with_truths_named(data)
+    outcomes, tests = named["outcomes"], named["test_outcomes"]
+    arms, keys = outcomes.dropna(subset="setting").drop(columns=["lowest", "highest"]), ["truth", "policy", "setting"]
+    paired = arms[arms.metric.str.endswith(("_vs_risk_limit", "_vs_best_model"))]
+    arms, test_arms = arms.drop(paired.index), tests.dropna(subset="setting")
     return {
         "savings": _savings(outcomes),
-        "outcomes": _outcomes(outcomes[outcomes.setting.notna()]),
-        "models": _models(data["models"]),
+        "losses": _losses(named["losses"], "optimal", POLICIES, 1000, 1),
+        "information": Table(paired, findings.information(paired), _cells(paired, ["truth", "setting"], _INFORMATION)),
+        "outcomes": Table(arms, findings.events_caught(arms), _cells(arms, keys, _OUTCOMES)),
+        "test_losses": _losses(named["test_losses"], "planned", TEST_RULES, 1, 2),
+        "test_outcomes": Table(test_arms, findings.tests_saved(tests), _cells(test_arms, keys, _TESTS)),
+        "models": _models(named["models"]),
     }
 
 
-def _models(models: pd.DataFrame) -> Table:
-    shown = worded(models, "truth")[["truth", "model", "converged"]]
-    best = "; ".join(f"{truth}, {model}" for truth, model in shown.groupby("truth", sort=False).model.first().items())
-    fits = f"{(~models.converged).sum()} of {len(models)} posteriors did not converge."
-    shown["summed cvDCL"] = [number(value, 1) for value in models.summed_cvdcl]
-    shown["probability"] = [number(value, 3) for value in models.weight]
-    return Table(models, f"Best by cvDCL: {best}. {fits}", shown, fits)
+def _with_errors(values: pd.Series, errors: pd.Series, decimals: int) -> list[str]:
+    return ["" if pd.isna(v) else f"{number(v, decimals)} ({number(se, decimals)})" for v, se in zip(values, errors)]
 
 
-def _cells(rows: pd.DataFrame, keys: list[str], columns: dict[str, tuple[str, int, int]]) -> pd.DataFrame:
-    """A wide table. `columns` maps each heading to its metric, a factor and the decimals."""
+def _cells(rows: pd.DataFrame, keys: list[str], columns: Columns) -> pd.DataFrame:
+    """A wide table, with a row for each value of the keys."""
     shown = rows[keys].drop_duplicates()
     for heading, (metric, factor, decimals) in columns.items():
         part = shown[keys].merge(rows[rows.metric == metric], "left", on=keys)
-        cells = zip(part.value * factor, part.mc_se * factor)
-        shown[heading] = ["" if pd.isna(v) else f"{number(v, decimals)} ({number(se, decimals)})" for v, se in cells]
-    return worded(shown, "truth").assign(policy=shown.policy.map(POLICIES))
+        shown[heading] = _with_errors(part.value * factor, part.mc_se * factor, decimals)
+    if "setting" in keys:
+        shown["setting"] = shown.setting.map("{:g}".format)
+    if "policy" in keys:
+        shown["policy"] = shown.policy.map(POLICIES | TEST_RULES)
+    return shown
 
 
 def _savings(outcomes: pd.DataFrame) -> Table:
-    rows = outcomes[outcomes.metric.str.contains("_saved")]
-    columns = {
-        "all visits, %": ("visits_saved", 100, 0),
-        "visits up to the alarm, %": ("visits_to_alarm_saved", 100, 0),
-    }
-    shown = _cells(rows, ["truth", "policy"], columns)
-    finding = " ".join(_verdict(truth, of_truth) for truth, of_truth in outcomes.groupby("truth", sort=False))
-    return Table(rows.drop(columns="setting"), finding, shown)
+    rows = outcomes[outcomes.metric.str.contains("_saved|_added|in_range")].drop(columns="setting")
+    shown, saved = _cells(rows, ["truth", "policy"], _SAVINGS), rows[rows.metric == "visits_to_alarm_saved"]
+    ranges = zip(100 * saved.lowest, 100 * saved.highest)
+    shown.insert(3, "range", ["" if pd.isna(a) else f"{number(a, 0)} to {number(b, 0)}" for a, b in ranges])
+    return Table(rows, findings.goals(outcomes), shown, headline=findings.savings_headline(outcomes))
 
 
-def _verdict(truth: str, outcomes: pd.DataFrame) -> str:
-    fixed = outcomes[outcomes.policy == "fixed"]
-    size, caught = fixed.groupby("metric").value.first(), fixed[fixed.metric == "events_caught"]
-    opening = f"With {words(truth)} as the truth ({size['patients']:,.0f} patients, {size['events']:.0f} events)"
-    if len(caught) > 1 and np.ptp(caught.value) < 2 * caught.mc_se.max():
-        return (
-            f"{opening}, every fixed schedule catches {caught.value.min():.0%} to {caught.value.max():.0%} of the "
-            "events. So the schedule hardly matters, and a saving rests on a few events."
-        )
-    parts = []
-    for metric, what in ("visits_saved", "all visits"), ("visits_to_alarm_saved", "visits up to the alarm"):
-        saved = outcomes[outcomes.metric == metric].dropna(subset="value").set_index("policy")
-        if (personal := saved.drop("fixed", errors="ignore")).empty:
-            parts.append(f"no personalised setting catches as many events, counting {what}")
-            continue
-        best = personal.loc[personal.value.idxmax()]
-        verdict = f"{'reaches' if best.value >= _TARGET else 'misses'} the target of {_TARGET:.0%}"
-        if saved.value.get("fixed", 0.0) > 0:
-            verdict += f", but a sparser fixed schedule saves {saved.value.fixed:.0%} (SE {saved.mc_se.fixed:.0%})"
-        parts.append(f"the best saving in {what} is {best.value:.0%} (SE {best.mc_se:.0%}), which {verdict}")
-    return f"{opening}, {'; '.join(parts)}."
+def _losses(losses: pd.DataFrame, priced: str, names: Mapping[str, str], factor: int, decimals: int) -> Table:
+    own = losses[losses.policy == priced]
+    shown = pd.DataFrame({"truth": own.truth, "price": own.price.map("{:g}".format)})
+    shown[names[priced]] = [number(factor * loss, decimals) for loss in own.loss]
+    for policy in (name for name in names if name != priced):
+        rows = losses[losses.policy == policy]
+        shown[names[policy]] = _with_errors(factor * rows.excess, factor * rows.excess_se, decimals)
+    return Table(losses, findings.least_loss(losses, priced), shown)
 
 
-def _outcomes(rows: pd.DataFrame) -> Table:
-    columns = {
-        "visits a year": ("visits_per_year", 1, 2),
-        "caught, %": ("events_caught", 100, 1),
-        "gain, points": ("events_caught_vs_equal_visits", 100, 1),
-        "warning": ("warning_time", 1, 2),
-        "false alarms, %": ("false_alarms", 100, 1),
-        "Brier x 1000": ("brier", 1000, 1),
-    }
-    shown = _cells(rows, ["truth", "policy", "setting"], columns)
-    gains = rows[(rows.metric == "events_caught_vs_equal_visits") & (rows.policy != "fixed")]
-    rates = rows[rows.metric == "visits_per_year"].pivot(index=["truth", "setting"], columns="policy", values="value")
-    extra = (rates.best_model / rates.risk_limit - 1).dropna()
-    finding = (
-        f"Against a fixed schedule with as many visits, {(gains.value > 2 * gains.mc_se).sum()} of {len(gains)} "
-        f"personalised settings catch more events and {(gains.value < -2 * gains.mc_se).sum()} fewer, beyond two "
-        "standard errors; several rules may have made the same plans. The thesis's rule spends "
-        f"{extra.min():.0%} to {extra.max():.0%} more visits than waiting until the risk limit."
-    )
-    return Table(rows, finding, shown.assign(setting=shown.setting.map("{:g}".format)))
+def _models(models: pd.DataFrame) -> Table:
+    chosen = models.drop_duplicates(["truth", "cohort"]).groupby("truth", sort=False).model.agg(", ".join)
+    best = "; ".join(f"{names} for {truth}" for truth, names in chosen.items())
+    fits = f"{(~models.converged).sum()} of {len(models)} fits did not converge."
+    shown = models[["truth", "cohort", "model", "converged"]].assign(AIC=[number(aic, 1) for aic in models.aic])
+    return Table(models, f"Chosen in each learning cohort: {best}. {fits}", shown, fits)

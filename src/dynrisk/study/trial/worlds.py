@@ -24,8 +24,8 @@ class World:
         """Those of n patients drawn with replacement."""
         return self.truth.inputs.read(self.cohort).take(rng.integers(len(self.cohort), size=n)).covariates
 
-    def learning_cohort(self, design: Mapping[str, Any]) -> Cohort:
-        """One simulated cohort as large as the real one."""
-        rng, n = np.random.default_rng([self.seed, 2]), len(self.cohort)
+    def learning_cohort(self, design: Mapping[str, Any], number: int = 0) -> Cohort:
+        """One of many simulated cohorts, each as large as the real one."""
+        rng, n = np.random.default_rng([self.seed, 2, number]), len(self.cohort)
         visits, censoring = irregular_visits(design, n, rng)
         return simulate(self.truth, n, visits=visits, covariates=self.covariates(n, rng), censoring=censoring, seed=rng)
