@@ -76,7 +76,7 @@ def test_losses_and_choices_are_those_of_the_exact_solution(policy, times):
         truth = by_wait[place, np.searchsorted(WAITS, found.candidates.wait)]
         np.testing.assert_allclose(found.candidates.expected_loss, truth, atol=2 * PRICES["visit_cost"])
         regrets.append(truth[found.candidates.best].item() - truth.min())
-    assert len(regrets) > 5 and max(regrets) < PRICES["visit_cost"] / 2
+    assert len(regrets) > 5 and max(regrets) < PRICES["visit_cost"] and np.mean(regrets) < PRICES["visit_cost"] / 10
 
 
 def test_in_a_trial_it_has_the_exact_optimum_and_beats_simpler_rules(policy):

@@ -27,7 +27,6 @@ from dynrisk.scheduling.window import Window
 
 MOST_TIMES = 200
 _TIED = 3.5  # standard errors of a paired difference: Student's 99% limit for 8 replicates
-_TOO_SOON = 0.02  # of the longest wait: a week in a year
 _LARGEST_ERROR = (0.0008, 0.016)  # in nats or as a share of the gain; above both, the effort is raised
 _EFFORTS = (Budget(), Budget(particles=2048, measurements=1024), Budget(particles=8192, measurements=2048))
 
@@ -173,8 +172,7 @@ def plan_visits(
     """
     landmark, history, weights = _prepare(model, patient, landmark)
     max_wait = finite_number(max_wait, "max_wait", positive=True)
-    too_soon = _TOO_SOON * min(max_wait, model.follow_up - landmark)
-    min_wait = too_soon if min_wait is None else finite_number(min_wait, "min_wait")
+    min_wait = None if min_wait is None else finite_number(min_wait, "min_wait")
     if finite_number(min_survival, "min_survival", positive=True) > 1:
         raise InputError(f"min_survival is a probability, such as 0.8, not {min_survival!r}.")
     if n_visits == "auto" and visit_cost is None:
@@ -190,7 +188,7 @@ def plan_visits(
     window = Window(model, history, weights, today, max_wait)
     (wait,), (limit,) = window.wait(min_survival)
     grid = np.linspace(landmark, min(landmark + wait, model.follow_up), allowed[-1].stop + 1)[1:]
-    if see_now := bool(limit == "min_survival" and wait <= min_wait):
+    if see_now := bool(limit == "min_survival" and wait <= (window.too_soon[0] if min_wait is None else min_wait)):
         grid, survival, found = today, np.ones((1, 1)), Candidates(np.ones((1, 1, 1), bool), np.zeros((1, 1, 2)))
     else:
         survival = window.survival(grid[None] - landmark)

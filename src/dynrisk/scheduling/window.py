@@ -8,6 +8,7 @@ from dynrisk.joint.prediction import DRAWS, Mixture
 from dynrisk.numerics.rules import quasi_normals
 
 _SHARES = np.linspace(0, 1, 13) ** 2  # of the longest wait, at which survival is computed
+_TOO_SOON = 0.02  # of the longest wait: a week in a year
 _SEED = 0  # fixed, so that the candidate times do not move with the user's seed
 
 
@@ -36,6 +37,11 @@ class Window:
             risk += share[:, None] * np.einsum("np,npjk->nj", drawn.weight, drawn.incidence).cumsum(axis=1)
         self._level = np.log(-np.log1p(-risk.clip(1e-300, 1 - 1e-16)))
         self._log_wait = np.log(np.outer(self.longest, _SHARES[1:]))
+
+    @property
+    def too_soon(self) -> np.ndarray:
+        """If risk leaves a patient no longer than this, they are to be seen now."""
+        return _TOO_SOON * self.longest
 
     def survival(self, waits: np.ndarray) -> np.ndarray:
         """The probability of being event-free after `waits` (patients, any number)."""
