@@ -76,7 +76,7 @@ def test_a_bad_value_is_refused_with_its_place(changes, message):
 
 def test_only_the_chosen_cohorts_and_their_truths_are_left():
     values = checked(config(use_cohorts=["pbc"]))
-    assert list(values["cohorts"]) == list(values["trial"]["truths"]) == ["pbc"]
+    assert list(values["cohorts"]) == ["pbc"] and list(values["trial"]["truths"]) == ["pbc", "pbc_wrong_model"]
 
 
 def test_the_settings_are_plain_values_so_that_snakemake_tracks_them():

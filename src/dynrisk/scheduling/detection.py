@@ -176,8 +176,10 @@ def plan_tests(
         raise InputError(
             f"last_test ({last_test:g}) must be at or before the landmark, and until ({until:g}) after it."
         )
-    if not at_or_before(until, model.follow_up):
-        raise InputError(f"until ({until:g}) is past the end of the model's follow-up, {model.follow_up:.6g}.")
+    if not (at_or_before(model.start, last_test) and at_or_before(until, model.follow_up)):
+        raise InputError(
+            f"last_test and until must lie within the model's follow-up, {model.start:.6g} to {model.follow_up:.6g}."
+        )
     if not at_or_before(last_test + min_gap, until):
         raise InputError(f"min_gap ({min_gap:g}) leaves no room for a test between last_test and until.")
     if cause is not None and cause not in model.causes:

@@ -8,6 +8,7 @@ import numpy as np
 from dynrisk.cohort.histories import Histories
 from dynrisk.joint.forecast import particles
 from dynrisk.joint.prediction import JointPredictor
+from dynrisk.joint.time_nodes import forecast_batch
 from dynrisk.numerics.rules import quasi_normals
 
 _RISK_ERROR = 1e-4
@@ -33,7 +34,7 @@ def alarm_risk(
 
     `today` is one time for each patient, or one for all.
     """
-    batch = model.structure.forecast(histories, np.linspace(today, today + horizon, 3, axis=1), 4)
+    batch = forecast_batch(model.structure, histories, np.linspace(today, today + horizon, 3, axis=1), 4)
     batch.calibrate(lambda: batch.incidence(model.theta), _RISK_ERROR, (6, 3))
     return batch.incidence(model.theta).sum(axis=(1, 2, 3))
 
@@ -54,7 +55,7 @@ def state_of(
     Only the chances of an event enter, so the state means the same for any markers and associations.
     """
     edges = np.column_stack([today, today + horizon, today + horizon + beyond])
-    normals = _balanced_normals(len(model.structure.index.random))
+    normals = _balanced_normals(model.structure.trajectory.n_effects)
     drawn = particles(model.structure, histories, edges, model.theta, model.theta[None], normals, 2)
     soon, later = np.einsum("npjk->jnp", drawn.incidence)
     level = _log_hazard(soon, horizon)
@@ -73,7 +74,7 @@ def state_of(
 
 def survival_curve(model: JointPredictor, histories: Histories, times: np.ndarray) -> np.ndarray:
     """The chance of being event-free at each later one of `times`, given no event by the first."""
-    normals = _balanced_normals(len(model.structure.index.random))
+    normals = _balanced_normals(model.structure.trajectory.n_effects)
     drawn = particles(model.structure, histories, times, model.theta, model.theta[None], normals, 2)
     return 1 - np.einsum("np,npjk->nj", drawn.weight, drawn.incidence).cumsum(axis=1)
 

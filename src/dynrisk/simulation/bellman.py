@@ -84,6 +84,7 @@ def optimal_schedule(
     visit_cost: float,
     false_alarm_cost: float,
     max_wait: float,
+    start: float | None = None,
     step: float | None = None,
     patients: int = PATIENTS,
     seed: int | None = 0,
@@ -108,6 +109,8 @@ def optimal_schedule(
         In missed events: at 0.005, 200 visits are as bad as one event with no warning.
     max_wait
         The longest wait.
+    start
+        The time of the first visit. By default it is the start of the model's follow-up.
     step
         The shortest wait, rounded so that it divides `max_wait`. By default it is about a 36th of `duration`,
         and at most a quarter of `max_wait`.
@@ -133,7 +136,7 @@ def optimal_schedule(
     ...     model, duration=4, horizon=1, threshold=0.15, visit_cost=0.005, false_alarm_cost=0.25,
     ...     max_wait=2, step=0.5, patients=3000,
     ... )
-    >>> policy.next_visit(pd.DataFrame({"id": 1, "time": [0, 1], "y": [-1.5, -1.5]}), landmark=1).wait
+    >>> policy.next_visit(pd.DataFrame({"id": 1, "time": [0], "y": [-1.5]}), landmark=0).wait
     2.0
     """
     prices = finite_number(visit_cost, "visit_cost"), finite_number(false_alarm_cost, "false_alarm_cost")
@@ -144,6 +147,7 @@ def optimal_schedule(
         horizon=horizon,
         threshold=threshold,
         max_wait=max_wait,
+        start=start,
         step=step,
         patients=patients,
         seed=seed,

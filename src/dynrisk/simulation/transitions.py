@@ -17,7 +17,7 @@ from dynrisk.runtime import in_threads
 from dynrisk.scheduling.optimal import OptimalSchedule
 from dynrisk.scheduling.state import State, state_of, survival_curve
 from dynrisk.simulation.cohorts import Drawn, Population
-from dynrisk.simulation.visits import measured, require_alarm_design, start_of, with_visit
+from dynrisk.simulation.visits import measured, require_alarm_design, with_visit
 
 MOST_STEPS = 200
 PATIENTS = 12_000
@@ -65,17 +65,19 @@ class Transitions:
         horizon: float,
         threshold: float,
         max_wait: float,
+        start: float | None = None,
         step: float | None = None,
         patients: int = PATIENTS,
         seed: int | None = 0,
     ) -> None:
         if not isinstance(model, JointPredictor):
             raise InputError(f"An optimal schedule needs one fitted joint model, not {type(model).__name__}.")
-        require_alarm_design(model, duration, horizon, threshold)
+        start = model.start if start is None else finite_number(start, "start")
+        require_alarm_design(model, start, duration, horizon, threshold)
         self.model, self.horizon, self.threshold = model, float(horizon), float(threshold)
         self._seed, n = fixed_seed(seed), whole_number(patients, "patients", 1000, 200_000)
         elapsed, self._strides = _grid(float(duration), finite_number(max_wait, "max_wait", positive=True), step)
-        self.times, self.waits = start_of(model) + elapsed, elapsed[1] * self._strides
+        self.times, self.waits = start + elapsed, elapsed[1] * self._strides
         self._ends = np.append(self.times, self.times[-1] + self.horizon)
 
         rng = np.random.default_rng([self._seed, 0])
@@ -99,18 +101,17 @@ class Transitions:
             due[planned] = np.minimum(step + self._strides[losses[calm].argmin(axis=1)], last)
             incurred += (survival[step, planned] - survival[due[planned], planned]).sum()
             if step == 0:
-                promised = losses[calm].min(axis=1).sum()
+                promised = survival[0, planned] @ losses[calm].min(axis=1)
             else:
                 incurred += schedule.visit_cost * survival[step, seen].sum()
                 incurred += schedule.false_alarm_cost * survival[-1, seen[~calm]].sum()
                 choices += survival[step, planned].sum()
-        return max(incurred - promised, 0) / max(choices, len(histories))
+        return max(incurred - promised, 0) / max(choices, survival[0].sum(), 1)
 
     def _cumulative_hazards(self) -> np.ndarray:
         """Each patient's true one at the grid's times, and last at a horizon past the end."""
-        population = self._population
-        steps = [np.zeros(len(population.path))]
-        for start, stop in pairwise(self._ends):
+        population, steps = self._population, []
+        for start, stop in pairwise([self.model.start, *self._ends]):
             cells = _CELLS_IN_STEP * int(np.clip((stop - start) / self.waits[0], 1, 16))
             middles = start + (stop - start) * (np.arange(cells) + 0.5) / cells
             log_hazards = self.model.structure.log_hazards(

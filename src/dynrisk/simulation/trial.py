@@ -15,7 +15,7 @@ from dynrisk.scheduling.policies import Clinic, Policy, fixed_interval
 from dynrisk.scheduling.state import alarm_risk
 from dynrisk.simulation.cohorts import Drawn, Population
 from dynrisk.simulation.trial_outcomes import compare_arms
-from dynrisk.simulation.visits import measured, require_alarm_design, require_same_data, start_of, with_visit
+from dynrisk.simulation.visits import event_free_at, marker_columns, measured, require_alarm_design, with_visit
 
 _CHECKS = 12  # times at which the running prediction is scored
 _GOLDEN = (5**0.5 - 1) / 2  # spreads those times evenly, yet in step with no fixed schedule
@@ -33,11 +33,13 @@ class ScheduleTrial:
     truth, n, covariates, seed
         The joint model that patients are drawn from, their number, and the rest as in `simulate`.
     model
-        The joint model that, at its estimate, judges each visit.
+        The joint model that, at its estimate, judges each visit. Visits measure its markers.
     duration
         The trial's length. With `horizon` added, it must lie within the follow-up of both models.
     horizon, threshold
         An alarm sounds when the risk of any event within `horizon` is above `threshold`.
+    start
+        By default the start of follow-up. If it is later, only those of the n who are then event-free take part.
     after_alarm
         The interval between visits after an alarm, under every policy. By default there are none.
     min_wait
@@ -65,19 +67,21 @@ class ScheduleTrial:
         horizon: float,
         threshold: float,
         covariates: Mapping[str, Drawn] | pd.DataFrame | None = None,
+        start: float | None = None,
         after_alarm: float | None = None,
         min_wait: float | None = None,
         seed: int | None = 0,
     ) -> None:
         self.seed = fixed_seed(seed)
-        self._population = Population.draw(truth, n, covariates, [self.seed, 0])
-        require_same_data(truth, model)
+        drawn = Population.draw(truth, n, covariates, [self.seed, 0])
+        self._markers = marker_columns(truth, model)
+        self.start = max(truth.start, model.start) if start is None else finite_number(start, "start")
         for each in model, truth:
-            require_alarm_design(each, duration, horizon, threshold)
+            require_alarm_design(each, self.start, duration, horizon, threshold)
         self.model, self.duration, self.horizon, self.threshold = model, float(duration), float(horizon), threshold
         self.min_wait = finite_number(duration / 100 if min_wait is None else min_wait, "min_wait", positive=True)
         self.after_alarm = np.inf if after_alarm is None else finite_number(after_alarm, "after_alarm", positive=True)
-        self.start = max(start_of(truth), start_of(model))
+        self._population = event_free_at(drawn, self.start)
         self._end = np.minimum(self._population.event_time, self.start + self.duration)
         self._evenly: dict[int, pd.DataFrame] = {}
 
@@ -100,7 +104,8 @@ class ScheduleTrial:
         today, alarm, visits_to_alarm = np.full(n, self.start), np.full(n, np.nan), np.zeros(n, dtype=int)
         errors = np.random.default_rng([self.seed, 1])
         while (seen := np.flatnonzero(~at_or_before(self._end, today))).size:
-            histories = with_visit(histories, seen, today[seen], measured(self._population, seen, today[seen], errors))
+            values = measured(self._population, seen, today[seen], errors)[:, self._markers]
+            histories = with_visit(histories, seen, today[seen], values)
             if (watched := seen[np.isnan(alarm[seen])]).size:
                 visits_to_alarm[watched] += 1
                 risk = alarm_risk(self.model, histories.take(watched), today[watched], self.horizon)

@@ -10,7 +10,7 @@ from dynrisk.joint.prediction import JointPredictor
 from dynrisk.scheduling.detection import Legs
 from dynrisk.simulation.cohorts import Drawn, Population
 from dynrisk.simulation.trial_outcomes import Ratios
-from dynrisk.simulation.visits import measured, require_same_data, start_of, with_visit
+from dynrisk.simulation.visits import event_free_at, marker_columns, measured, with_visit
 
 _CURVE_POINTS = 12
 
@@ -55,14 +55,16 @@ def follow_tests(
     rule may order a test, and at the last there always is one. An event of any cause is silent, and the markers keep to
     their paths after it.
     """
-    require_same_data(truth, model)
-    population, errors = Population.draw(truth, n, covariates, [seed, 0]), np.random.default_rng([seed, 1])
-    times, everyone = start_of(truth) + np.linspace(0, duration, visits + 1), np.arange(n)
+    markers, errors = marker_columns(truth, model), np.random.default_rng([seed, 1])
+    times = max(truth.start, model.start) + np.linspace(0, duration, visits + 1)
+    population = event_free_at(Population.draw(truth, n, covariates, [seed, 0]), times[0])
+    n = len(population.path)
+    everyone = np.arange(n)
     histories, silent = population.histories, np.ones(len(model.causes), dtype=bool)
     last_clear, tests = np.zeros((2, len(rules), n), dtype=int)  # the first holds places in `times`
     found = np.full((len(rules), n), np.nan)
     for visit, today in enumerate(times):
-        histories = with_visit(histories, everyone, today, measured(population, everyone, today, errors))
+        histories = with_visit(histories, everyone, today, measured(population, everyone, today, errors)[:, markers])
         due = np.isnan(found) & (visit == visits)
         for last in range(visit if visit < visits else 0):
             waiting = np.isnan(found) & (last_clear == last)
