@@ -45,7 +45,7 @@ def test_one_seed_gives_one_cohort():
     assert all(a.equals(b) and not a.equals(c) for a, b, c in zip(first, again, other))
 
 
-@pytest.mark.parametrize("bad", [{"visits": [-1]}, {"covariates": {}}, {"censoring": [1, 2]}], ids=str)
+@pytest.mark.parametrize("bad", [{"visits": [[0], [1]]}, {"covariates": {}}, {"censoring": [1, 2]}], ids=str)
 def test_bad_arguments_are_refused(bad):
     with pytest.raises(dr.InputError, match=next(iter(bad))):
         dr.simulate(examples.truth(), 5, **{"visits": [0], "covariates": {"x": 0}, **bad})

@@ -68,5 +68,5 @@ def trial_world(wildcards):
     """What a truth is made of: its cohort, and the saved posterior unless it is the stand-in's own model."""
     truth = TRUTHS[wildcards.truth]
     saved = expand(rules.thesis_fit.output, cohort=truth["cohort"], model=truth.get("model", []))
-    makers = code("simulation/cohorts.py", "study/thesis/stand_in.py", "study/trial/worlds.py")
+    makers = code("simulation/cohorts.py", "simulation/draws.py", "study/thesis/stand_in.py", "study/trial/worlds.py")
     return {"cohort": cohort_inputs(trial_cohort(wildcards)) + makers, "saved": saved}

@@ -11,7 +11,7 @@ BATCHES = {name: [f"{SIMULATION}/batches/{name}/{batch}.npz" for batch in BATCH_
 SIMULATION_DATA = {part: summaries(SIMULATION, names) for part, names in simulation_catalogue.SUMMARIES.items()}
 # Each subject's own row is for readers: the figures need only the quantiles.
 SHOWN_SIMULATION_DATA = [path for part in SIMULATION_DATA.values() for name, path in part.items() if name != "subjects"]
-SIMULATOR = (*ENGINE, "landmark", "simulation/cohorts.py", "simulation/scenarios.py")
+SIMULATOR = (*ENGINE, "landmark", "simulation/cohorts.py", "simulation/draws.py", "simulation/scenarios.py")
 CHAPTERS["simulation"] = [chapter("simulation", "simulation", simulation_catalogue.SOURCE)]
 
 

@@ -48,7 +48,9 @@ def cohort_source(cohort: Mapping[str, Any]) -> dict[str, Any]:
 
 def cohort_inputs(cohort: Mapping[str, Any]) -> list[str]:
     """A cohort's files, and the code that makes a `Cohort` of them."""
-    makers = ("study/thesis/stand_in.py", "simulation/cohorts.py") if "stand_in" in cohort else ()
+    makers = (
+        ("study/thesis/stand_in.py", "simulation/cohorts.py", "simulation/draws.py") if "stand_in" in cohort else ()
+    )
     return [*pick(cohort, "visits", "subjects").values(), *code(*ENGINE, "study/thesis/cohorts.py", *makers)]
 
 
