@@ -116,8 +116,9 @@ def test_a_patient_without_one_members_marker_has_the_others_risk(stack):
     np.testing.assert_allclose(found.risk[:2], np.average(others, axis=0, weights=weights))
 
 
-def test_joint_members_predict_between_the_landmarks():
-    models = {name: dr.JointModel(f"{name} ~ 1", baseline_knots=[]) for name in "yz"}
+def test_joint_models_and_supermodels_predict_between_the_landmarks():
+    supermodel = dr.LandmarkSupermodel("z", landmarks=[0, 0.5, 1], horizon=2)
+    models = {"y": dr.JointModel("y ~ 1", baseline_knots=[]), "z": supermodel}
     fit = dr.Stack(models, folds=2, **CELLS).fit(COHORT)
     weights = fit.weights().groupby("model").weight.mean()
     expected = sum(weights[name] * model.predict(PATIENTS, 0.75, 1.5, None).risk for name, model in fit.models.items())
@@ -171,3 +172,16 @@ def test_the_weights_vary_between_cohorts_as_much_as_the_stack_says():
     weights, variances = np.transpose([weight_and_variance(seed) for seed in range(40)])
     assert weights.mean() == pytest.approx(0.5, abs=3 * weights.std() / np.sqrt(40))
     assert np.sqrt(variances.mean()) == pytest.approx(weights.std(), rel=3 / np.sqrt(2 * 40))
+
+
+def test_each_member_reads_its_own_markers_and_changing_covariates():
+    table = TABLE.assign(treated=1 * ((TABLE.time >= 1) & (TABLE.id % 2 == 0)))
+    models = {
+        "y": dr.JointModel("y ~ 1", hazard="~ C(stage)", baseline_knots=[]),
+        "z and y": dr.JointModel(["z ~ 1", "y ~ 1"], hazard="~ treated + stage", baseline_knots=[]),
+    }
+    fit = dr.Stack(models, folds=2, landmarks=1, horizons=2).fit(dr.Cohort(table, varying=["treated"]))
+    fit, patients = replace(fit, shares=np.full_like(fit.shares, 0.5)), table.loc[PATIENTS.index]
+    one = fit.models["y"].predict(patients, 1, 2, None).risk
+    both = fit.models["z and y"].predict(patients, 1, 2, None, given={"treated": 1}).risk
+    np.testing.assert_allclose(fit.predict(patients, 1, 2, None, given={"treated": 1}).risk, (one + both) / 2)

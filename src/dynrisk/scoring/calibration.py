@@ -122,9 +122,9 @@ class SmoothCurve(NamedTuple):
         return Statistic(estimate, np.abs(gap) - estimate + self.fit.influence @ gradient)
 
     def ici_by_chance(self, z: float) -> float:
-        """How much noise alone can add to the ICI: an upper quantile of the mean |curve - true curve|.
+        """How far noise alone can move the ICI: an upper quantile of the mean |curve - true curve|.
 
-        Noise makes the ICI of perfect risks positive, so normal limits would exclude its true value of 0.
+        Near 0 the ICI is not normal: noise makes that of perfect risks positive, and its standard error erratic.
         """
         if np.isnan(z):
             return np.nan

@@ -88,7 +88,7 @@ def cross_validate(
     check_models(models, cohort)
     settings = Settings.of(interval, groups, thresholds)
     learners = {
-        name: partial(model.fit, limits=False) if isinstance(model, Stack) else learner(name, model)
+        name: partial(model.fit, limits=False, progress=False) if isinstance(model, Stack) else learner(name, model)
         for name, model in models.items()
     }
     held_out = hold_out(learners, cohort, landmarks, horizons, folds, repeats, seed, cores, progress)

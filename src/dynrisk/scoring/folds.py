@@ -15,6 +15,7 @@ from dynrisk.arguments import finite_numbers, whole_number
 from dynrisk.cohort.cohort import Cohort
 from dynrisk.errors import ConvergenceWarning, InputError, first_few, warn, warning_collector
 from dynrisk.io.columns import locate
+from dynrisk.joint.model import JointModel
 from dynrisk.landmark.model import LandmarkModel
 from dynrisk.prediction.predictor import Predictor, Times
 from dynrisk.runtime import in_threads
@@ -71,6 +72,8 @@ def learner(name: str, model: Any, limits: bool = False) -> Learner:
     """What fits a model. Without `limits`, a landmark model skips the draws behind its intervals."""
     if isinstance(model, LandmarkModel) and not limits:
         return partial(model.fit, draws=0)
+    if isinstance(model, JointModel):
+        return partial(model.fit, progress=False)  # the folds have one bar
     fit = getattr(model, "fit", model)
     if not callable(fit):
         raise InputError(

@@ -165,7 +165,7 @@ def score_cells(
 
 
 def _statistics(risk: np.ndarray, risk_set: RiskSet, z: float) -> tuple[list[Statistic], float]:
-    """`METRICS` for one set of risks, and what chance can add to the ICI."""
+    """`METRICS` for one set of risks, and how far chance can move the ICI."""
     data = risk, risk_set.case, risk_set.window
     brier, null = metrics.brier(*data), metrics.null_brier(risk_set.case, risk_set.window)
     by_risk = calibration.weights_by_risk(*data)
@@ -234,5 +234,5 @@ def _limits(metric: str, statistic: Statistic, z: float, ici_by_chance: float) -
     if metric == "calibration_slope":
         return tuple(estimate + half)
     if metric == "ici":
-        half[0] = np.minimum(half[0], -ici_by_chance)
+        half = np.maximum(half[1], ici_by_chance) * np.array([-1, 1])
     return tuple(np.clip(estimate + half, 0, 1))
