@@ -4,8 +4,8 @@ from dynrisk.plots.checks import baseline_hazard, incidence, residuals
 from dynrisk.plots.cohort import trajectories
 from dynrisk.plots.patient import plan, prediction
 from dynrisk.plots.schedules import schedule, tests
-from dynrisk.plots.scores import calibration, decision_curve, scores
 from dynrisk.plots.style import set_labels
+from dynrisk.plots.validation import calibration, decision_curve, scores
 
 __all__ = [
     "baseline_hazard",
