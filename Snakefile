@@ -2,7 +2,7 @@
 
 from snakemake.utils import min_version
 
-min_version("9.0")
+min_version("9.19")
 
 
 configfile: "config.yaml"
@@ -13,8 +13,10 @@ report: "workflow/report/study.rst"
 
 include: "workflow/rules/common.smk"
 include: "workflow/rules/thesis.smk"
+include: "workflow/rules/claims.smk"
 include: "workflow/rules/simulation.smk"
 include: "workflow/rules/validation.smk"
+include: "workflow/rules/panel.smk"
 include: "workflow/rules/trial.smk"
 include: "workflow/rules/report.smk"
 

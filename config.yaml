@@ -1,9 +1,10 @@
 # The study. Every key is checked before any job starts; docs/configuration.md lists them all.
 # Override one with `--config replicates=500`, or several with `--configfile mine.yaml`, which is merged into this file.
 
+title: null  # of the report; null takes the titles of your own cohorts, if there are no others
 results: results  # the folder for all output
 seed: 1
-stages: [thesis, simulation, validation, trial]  # what the default target and the report hold
+stages: [thesis, simulation, validation, panel, trial]  # what the default target and the report hold
 replicates: 50  # of each simulation scenario; the slides have 500
 trial_patients: 200  # under each truth of the trial; the full size is 2000
 resource_factors: {memory: 1, time: 1}  # multiply what each job asks of a cluster; raise them for a large cohort
@@ -12,10 +13,25 @@ use_cohorts: null  # a list of names from `cohorts`; null takes all
 
 cohorts:
   pbc:
-    title: Mayo Clinic PBC cohort (real data)
+    title: Primary biliary cholangitis (PBC), Mayo Clinic
     note: >-
-      The event is death; the 29 patients who had a transplant are censored then. Time is in years, bili is serum
-      bilirubin in mg/dl, and age_c is age less 50.
+      These are real data on 312 patients with PBC, a slow disease of the liver's bile ducts. The marker is serum
+      bilirubin and the event is death; the 29 patients who had a transplant are censored then.
+    sources:
+      - >-
+        The PBC data: pbcseq in R's survival package, from Murtaugh PA, Dickson ER, Van Dam GM, Malinchoc M,
+        Grambsch PM, Langworthy AL, Gips CH (1994). Primary biliary cirrhosis: prediction of short-term survival based
+        on repeated patient visits. Hepatology 20(1):126-134.
+    labels:  # what tables and figures call columns and causes, with any unit in brackets
+      bili: Bilirubin (mg/dl)
+      albumin: Albumin (g/dl)
+      protime: Prothrombin time (s)
+      ast: Aspartate aminotransferase (U/ml)
+      hepato: Enlarged liver
+      ascites: Fluid in the abdomen
+      year: Time (years)
+      age_c: Age (years above 50)
+      female: Female
     builtin: pbc
     columns: {time: year, event_time: years, censored: [0, 1], events: {death: 2}}
     unit: years
@@ -33,22 +49,40 @@ cohorts:
     max_wait: 1
     validation:
       note: >-
-        These are not the thesis's models. As in the slides, transplant competes with death and every marker is a
-        line. Landmarks and horizons are in years.
+        The joint model is the one that won on the whole cohort, which flatters it a little. Here transplant competes
+        with death. Times are in years.
       columns: {censored: 0, events: {death: 2, transplant: 1}}
-      marker: log(bili) ~ year + age_c + female
-      random: ~ year
-      hazard: {death: ~ age_c + female, transplant: ~ age_c}  # few men had a transplant
-      association: [value]  # one year of visits cannot give the landmark models a slope
+      hazard: {death: ~ age_c * female, transplant: ~ age_c}  # few men had a transplant
+      landmark_models:  # one year of visits can give them neither a curve nor a slope
+        marker: log(bili) ~ year + age_c + female
+        random: ~ year
+        hazard: {death: ~ age_c + female, transplant: ~ age_c}
+        association: [value]
       landmarks: [1, 3, 5]
       horizons: [1.5, 3]
+    panel:
+      note: Each marker follows a line, and its current value drives the hazard of death. Times are in years.
+      models:
+        Bilirubin alone: &bili log(bili) ~ year
+        Bilirubin, with Student errors: {formula: *bili, family: student}
+        With albumin: [*bili, &albumin albumin ~ year]
+        With prothrombin time: [*bili, &protime log(protime) ~ year]
+        With AST: [*bili, log(ast) ~ year]
+        With hepatomegaly: [*bili, {formula: hepato ~ year, random: ~ 1, family: binomial}]
+        With ascites: [*bili, {formula: ascites ~ year, random: ~ 1, family: binomial}]
+        With albumin and prothrombin time: [*bili, *albumin, *protime]
+      random: ~ year
+      hazard: ~ age_c + female
+      landmarks: [1, 3, 5]
+      horizons: [3]
 
   # Bio-SHiFT is not public. This cohort is drawn from the thesis's M1, and nothing in it is a real patient.
   bioshift_synthetic:
-    title: Bio-SHiFT stand-in
+    title: Stand-in for the Bio-SHiFT heart failure cohort
     note: >-
-      M1 generated these data, so wherever another model wins below it does so by chance. Time is in years, the marker
-      stands for log NT-proBNP, and age_c is age less 67.
+      The thesis's own cohort is not public. M1 generated these data, so wherever another model wins it does so by
+      chance. The marker stands for NT-proBNP, a peptide of the strained heart. The example patients are constructed.
+    labels: {log_ntprobnp: log NT-proBNP, time: Time (years), age_c: Age (years above 67), female: Female}
     <<: &stand_in_model  # The knot, an assumption, is near the median visit.
       marker: log_ntprobnp ~ ns(time, knots=[1], bounds=[0, 2.7]) + age_c * female
       random: ~ ns(time, knots=[1], bounds=[0, 2.7])
@@ -75,10 +109,11 @@ cohorts:
       sigma: 0.36
       hazard: {age_c: 0.03, female: -0.145, "age_c:female": -0.03}
       value: 0.73
-      # Never printed, so assumed: independent random effects, and a constant baseline hazard.
-      effect_sds: [1.0, 0.7, 0.5]
-      # Calibrated to 70 events, a median follow-up of 2.17 years and 1,929 samples.
-      log_baseline: -5.74
+      # Not in the thesis. checks/stand_in.py calibrates these, and patient 23's values, to his survival and 70 events.
+      effect_sds: [1.0, 1.53, 3.78]
+      effect_correlations: [0.02, -0.36, -0.01]
+      log_baseline: -5.99
+      # Calibrated to a median observed time of 2.17 years and 1,929 samples.
       censoring: &stand_in_censoring [1.92, 2.7]  # uniform
       gap: &stand_in_gap [0.18, 0.40]  # between visits, uniform
       # Constructed on the visit times of the thesis's Tables 3 and 7, to fit its descriptions of the two patients.
@@ -86,12 +121,12 @@ cohorts:
         - id: "23"
           covariates: {age_c: -19, female: 0}
           times: [0, 0.18, 0.41, 0.58, 0.79, 1.14, 1.42, 1.66, 1.89, 2.15]
-          values: [6.5, 6.3, 6.0, 5.8, 5.7, 5.6, 6.2, 6.7, 7.1, 7.4]
+          values: [6.1, 5.8, 5.1, 5.1, 4.8, 4.4, 5.1, 5.8, 7.3, 8.9]
         - id: "19"
           covariates: {age_c: 0, female: 0}
           times: [0, 0.18, 0.41, 0.77, 1.26, 1.51, 1.79, 2.0, 2.34, 2.59]
           values: [4.7, 4.9, 4.6, 4.8, 4.7, 4.9, 4.8, 4.6, 4.9, 4.8]
-    published: {patients: 263, visits: 1929, events: 70, median follow-up: 2.17}
+    published: {patients: 263, visits: 1929, events: 70, median observed time: 2.17}
 
   # Your own cohort is one more block, and gets every table and figure of the thesis and validation stages:
   # mine:
@@ -106,7 +141,7 @@ cohorts:
   #   max_wait: 1
 
 thesis:
-  models:  # the first is the standard model, of Table 2, the figures and the checks of fit
+  models:  # the first is the standard model, of the example patients' figures
     M1: [value]
     M2: [slope]
     M3: [value, slope]
@@ -128,6 +163,7 @@ simulation:
     landmarks: [1, 3, 5, 8]
     horizons: [1.5, 3]
     draws: 500
+    all_methods_in: [5, 25]  # the flexible joint model and the stack run in the first 5 of every 25 replicates
     interval: 0.95
     covariates:
       X: {mean: 2.04, variance: 0.5}
@@ -139,6 +175,7 @@ simulation:
   scenarios:
     well_specified:
       title: Well specified
+      about: the marker is a line whose value and slope drive the hazards, and the fitted models say so.
       intervals: true
       generating: &linear
         marker: y ~ time * X
@@ -173,11 +210,13 @@ simulation:
         events: {recurrence: [[66, 123], [52, 86], [29, 43], [6, 9]]}
     no_slope:
       title: Slope left out
+      about: the same truth, but the fitted models use the value alone.
       generating: *linear
       fitted: {<<: *fitted, association: [value]}
       published: *published
     non_proportional:
-      title: Association times log(1 + t)
+      title: Changing association
+      about: the marker's effects grow as log(1 + time), but are fitted as constant.
       illustrate: [association]
       generating:
         <<: *linear
@@ -193,7 +232,8 @@ simulation:
         at_risk: [965, 689, 422, 199]
         events: {recurrence: [[76, 183], [101, 162], [48, 71], [9, 14]]}
     biphasic:
-      title: Biphasic marker (case A)
+      title: Biphasic marker
+      about: the marker falls steeply and then follows a line, but is fitted as one line (the slides' case A).
       illustrate: [trajectories]
       generating:
         <<: *linear
@@ -219,7 +259,8 @@ simulation:
         at_risk: [972, 730, 484, 238]
         events: {recurrence: [[46, 118], [72, 125], [45, 67], [10, 14]]}
     spline:
-      title: Spline marker (case B)
+      title: Spline marker
+      about: each subject's marker follows a curve of its own, but is fitted as a line (the slides' case B).
       illustrate: [trajectories]
       generating:
         <<: *linear
@@ -249,6 +290,51 @@ simulation:
         <<: *published
         at_risk: [870, 568, 365, 172]
         events: {recurrence: [[125, 201], [64, 99], [29, 42], [6, 10]]}
+      # The slides do not say how far the curves are from lines. checks/sweep.py computes the other points.
+      sweep:
+        label: Correlation of a subject's successive slopes
+        value: 0.8
+        points:
+          - value: 0
+            parameters:
+              covariance:
+                - [0.5421, 0.1638, 0.3452, 0.3512]
+                - [0.1638, 2.8807, 1.1674, -0.0197]
+                - [0.3452, 1.1674, 3.8288, 4.8938]
+                - [0.3512, -0.0197, 4.8938, 8.3616]
+              baseline:
+                recurrence: [-2.08, -2.4, -5.06, -3.51, -12.87]
+                death: [-6.83, -3.19, -4.2, 0.82, -0.49]
+          - value: 0.3
+            parameters:
+              covariance:
+                - [0.5421, 0.1638, 0.3452, 0.3512]
+                - [0.1638, 2.7038, 2.319, 1.5343]
+                - [0.3452, 2.319, 5.2125, 5.98]
+                - [0.3512, 1.5343, 5.98, 8.7226]
+              baseline:
+                recurrence: [-2.1, -2.46, -4.82, -3.79, -11.55]
+                death: [-6.66, -3.29, -3.76, 0.06, -0.72]
+          - value: 0.6
+            parameters:
+              covariance:
+                - [0.5421, 0.1638, 0.3452, 0.3512]
+                - [0.1638, 2.5295, 3.4303, 3.0303]
+                - [0.3452, 3.4303, 7.053, 7.5506]
+                - [0.3512, 3.0303, 7.5506, 9.345]
+              baseline:
+                recurrence: [-2.13, -2.52, -4.6, -3.95, -10.23]
+                death: [-6.46, -3.37, -3.39, -0.61, -0.91]
+          - value: 0.95
+            parameters:
+              covariance:
+                - [0.5421, 0.1638, 0.3452, 0.3512]
+                - [0.1638, 2.3295, 4.6756, 4.7022]
+                - [0.3452, 4.6756, 9.7778, 9.9951]
+                - [0.3512, 4.7022, 9.9951, 10.4017]
+              baseline:
+                recurrence: [-2.16, -2.57, -4.36, -4.01, -8.71]
+                death: [-6.2, -3.46, -3.02, -1.3, -1.1]
 
 trial:  # docs/trial.md explains each key
   models: [M1, M3, M5]  # fitted to each simulated learning cohort; the best by AIC raises the alarms and plans

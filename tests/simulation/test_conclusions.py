@@ -18,9 +18,10 @@ def verdicts(landmark_msep, coverage=0.95, se=0.01):
         values = {"msep_with_failures": msep, "expected_auc": 0.8 - msep / 100, "coverage": coverage}
         rows += [(method, landmark, *item) for item in values.items()]
     table = pd.DataFrame(rows, columns=["method", "landmark", "metric", "value"])
-    table = table.assign(scenario="well_specified", cause="recurrence", horizon=3, mc_se=se)
+    table = table.assign(scenario="well_specified", cause="recurrence", horizon=3, mc_se=se, replicates=9)
     joint = table.groupby(["landmark", "metric"])["value"].transform("first")
-    return conclusions(table, table.assign(value=joint - table["value"])).set_index("slides")["verdict"]
+    differences = table.assign(value=joint - table["value"])
+    return conclusions(table, differences, pd.DataFrame(columns=["scenario"]))[0].set_index("slides")["verdict"]
 
 
 @pytest.mark.parametrize(

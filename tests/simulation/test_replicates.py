@@ -35,7 +35,7 @@ def test_batches_that_overlap_or_differ_are_refused():
     with pytest.raises(dr.InputError, match="more than one batch"):
         Results.combine([single(1), single(1)])
     with pytest.raises(dr.InputError, match="different scenarios"):
-        Results.combine([single(1), run_replicates(scenario("no_slope", **SMALL), [2])])
+        Results.combine([single(1), run_replicates(scenario("biphasic", **SMALL), [2])])
 
 
 def test_a_larger_study_reuses_the_whole_batches_of_a_smaller():

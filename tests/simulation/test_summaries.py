@@ -1,5 +1,7 @@
 """From replicates to tables and figures."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from simulation.experiment_data import SETTINGS, SMALL, scenario, single
@@ -9,7 +11,7 @@ from dynrisk.simulation.scenarios import Scenario
 from dynrisk.study.files import read_summaries, write_summaries
 from dynrisk.study.simulation import catalogue, figures, tables
 from dynrisk.study.simulation.config import Simulation
-from dynrisk.study.simulation.estimators import METHODS
+from dynrisk.study.simulation.estimators import METHODS, SLIDES_METHODS
 from dynrisk.study.simulation.examples import illustrate
 from dynrisk.study.simulation.metrics import Metrics
 from dynrisk.study.simulation.replicates import Results, Validation, run_replicate, run_replicates
@@ -55,22 +57,22 @@ def test_a_fit_that_raises_is_counted_and_the_others_stand(monkeypatch):
     chosen, first = scenario(**SMALL), single(1)
     monkeypatch.setattr(dr.JointModel, "fit", lambda *_, **__: 1 / 0)
     metrics = Metrics(chosen, Results.combine([first, run_replicate(chosen, Validation.of(chosen), 2)]))
-    rows = metrics.summary().query("metric == 'msep'").groupby("method")
-    assert rows["failures"].min().to_dict() == {method: int("joint" in method) for method in METHODS}
+    rows = metrics.summary().query("metric == 'msep' and method in @SLIDES_METHODS").groupby("method")
+    assert rows["failures"].min().to_dict() == {method: int("joint" in method) for method in SLIDES_METHODS}
     assert (rows["replicates"].min() == 2).all() and rows["value"].count()["joint_marginal"] == 8
     assert (metrics.failures().query("method == 'joint_marginal'")["reason"].str.contains("ZeroDivision")).sum() == 8
 
 
 def test_msep_is_given_with_and_without_diverged_fits():
     chosen = scenario("no_slope", validation_subjects=60, subjects=500, landmarks=[8], horizons=[1.5])
-    results = run_replicates(chosen, range(1, 7))
+    results, method = run_replicates(replace(chosen, flexible=None), range(1, 7)), METHODS.index("pseudo_value")
     found = (
         Metrics(chosen, results)
         .summary()
         .query("method == 'pseudo_value' and cause == 'recurrence'")
         .set_index("metric")
     )
-    msep, failed = results.score("msep")[:, -1, 0, 0, 0], results.flags[:, -1, 0, 0, 0] != ""
+    msep, failed = results.score("msep")[:, method, 0, 0, 0], results.flags[:, method, 0, 0, 0] != ""
     assert 0 < failed.sum() == found["failures"]["msep"] < 6
     assert found["value"][["msep", "msep_with_failures"]].tolist() == pytest.approx([msep[~failed].mean(), msep.mean()])
 

@@ -15,7 +15,7 @@ from dynrisk.study.config import checked
 ROOT = Path(__file__).parents[2]
 DEFAULT = json.dumps(yaml.safe_load((ROOT / "config.yaml").read_text()))  # through JSON, no block is shared
 # Blocks whose keys the user chooses. A change there is a new name, and what still uses the old one is the error.
-USERS_OWN_NAMES = {"cohorts", "models", "scenarios", "truths", "events", "baseline"}
+USERS_OWN_NAMES = {"cohorts", "models", "scenarios", "truths", "events", "baseline", "labels"}
 
 
 def config(**changes):

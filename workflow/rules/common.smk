@@ -3,7 +3,7 @@
 from snakemake.exceptions import WorkflowError
 
 from dynrisk.errors import InputError
-from dynrisk.study.chapters import chapter
+from dynrisk.study.chapters import chapter, chapter_files, cohort_chapter
 from dynrisk.study.config import checked
 from dynrisk.study.items import summaries
 from dynrisk.study.workflow import ENGINE, PRESENTATION, SUMMARIES, code, growing, pick

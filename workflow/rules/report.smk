@@ -1,7 +1,5 @@
 # One page with everything, the published copy, and its figures drawn again.
 
-from dynrisk.study.chapters import chapter_files
-
 REPORTED = [each for stage in CHAPTERS if stage in settings["stages"] for each in CHAPTERS[stage]]
 PUBLISHED = f"{RESULTS}/published"
 
@@ -9,7 +7,7 @@ PUBLISHED = f"{RESULTS}/published"
 rule report:
     input:
         chapter_files(REPORTED, RESULTS),
-        code(*PRESENTATION, "study/report.py", "study/report.html"),
+        code(*PRESENTATION, "study/report.py", "study/report.html", "study/report.css"),
     output:
         page=f"{RESULTS}/report.html",
         chapters=f"{RESULTS}/chapters.json",

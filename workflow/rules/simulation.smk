@@ -1,23 +1,30 @@
 # The slides' simulation study: batches of replicates for each scenario, their summaries, tables and figures.
 
 from dynrisk.study.simulation import catalogue as simulation_catalogue
+from dynrisk.study.simulation.config import replicates_of, with_sweeps
 
 STUDY = settings["simulation"]
-SCENARIOS = {name: STUDY["scenarios"][name] for name in STUDY.get("use_scenarios", STUDY["scenarios"])}
+SCENARIOS = with_sweeps(pick(STUDY["scenarios"], *STUDY.get("use_scenarios", STUDY["scenarios"])))
 PROTOCOL = STUDY["protocol"] | pick(settings, "seed")
 SIMULATION = f"{RESULTS}/simulation"
-BATCH_NAMES = simulation_catalogue.batch_names(settings["replicates"], STUDY["batch_size"])
-BATCHES = {name: [f"{SIMULATION}/batches/{name}/{batch}.npz" for batch in BATCH_NAMES] for name in SCENARIOS}
+BATCHES = {
+    name: [
+        f"{SIMULATION}/batches/{name}/{batch}.npz"
+        for batch in simulation_catalogue.batch_names(replicates_of(each, settings["replicates"]), STUDY["batch_size"])
+    ]
+    for name, each in SCENARIOS.items()
+}
 SIMULATION_DATA = {part: summaries(SIMULATION, names) for part, names in simulation_catalogue.SUMMARIES.items()}
 # Each subject's own row is for readers: the figures need only the quantiles.
 SHOWN_SIMULATION_DATA = [path for part in SIMULATION_DATA.values() for name, path in part.items() if name != "subjects"]
 SIMULATOR = (*ENGINE, "landmark", "simulation/cohorts.py", "simulation/draws.py", "simulation/scenarios.py")
+SIMULATION_TEXT = [f"study/simulation/{name}.py" for name in ("catalogue", "conclusions", "contests")]
 CHAPTERS["simulation"] = [chapter("simulation", "simulation", simulation_catalogue.SOURCE)]
 
 
 rule simulation_batch:
     input:
-        code(*SIMULATOR, "scoring/metrics.py", "study/simulation/estimators.py", "study/simulation/replicates.py"),
+        code(*SIMULATOR, "scoring", "study/simulation/estimators.py", "study/simulation/replicates.py"),
     output:
         f"{SIMULATION}/batches/{{scenario}}/{{first}}-{{last}}.npz",
     log:
@@ -36,7 +43,7 @@ rule simulation_batch:
         runtime=minutes(5 + STUDY["batch_size"] // 5),
     params:
         protocol=PROTOCOL,
-        scenario=lambda w: pick(SCENARIOS[w.scenario], "generating", "fitted", "intervals"),
+        scenario=lambda w: pick(SCENARIOS[w.scenario], "generating", "fitted", "flexible", "intervals", "point_of"),
     script:
         "../scripts/simulation_batch.py"
 
@@ -44,7 +51,7 @@ rule simulation_batch:
 rule simulation_summarise:
     input:
         [path for paths in BATCHES.values() for path in paths],
-        code(*SUMMARIES, "study/simulation/metrics.py", "study/simulation/summaries.py"),
+        code(*SUMMARIES, *(f"study/simulation/{name}.py" for name in ("contests", "metrics", "summaries"))),
     output:
         **SIMULATION_DATA["summarise"],
         headline=f"{SIMULATION}/summary.csv",
@@ -92,7 +99,7 @@ rule simulation_illustrate:
 rule simulation_tables:
     input:
         SHOWN_SIMULATION_DATA,
-        code(*PRESENTATION, *(f"study/simulation/{name}.py" for name in ("catalogue", "conclusions", "tables"))),
+        code(*PRESENTATION, *SIMULATION_TEXT, "study/simulation/overview.py", "study/simulation/tables.py"),
     output:
         presented(simulation_catalogue.ITEMS, "table", SIMULATION, "Simulation"),
     log:
@@ -119,7 +126,7 @@ rule simulation_tables:
 use rule simulation_tables as simulation_figures with:
     input:
         SHOWN_SIMULATION_DATA,
-        code(*PRESENTATION, "plots", "study/simulation/catalogue.py", "study/simulation/figures.py"),
+        code(*PRESENTATION, *SIMULATION_TEXT, "plots", "study/simulation/figures.py"),
     output:
         presented(simulation_catalogue.ITEMS, "figure", SIMULATION, "Simulation"),
     log:

@@ -1,7 +1,16 @@
 # The thesis on each cohort: five posteriors, their comparison, the example patients' plans and checks of fit.
 
 from dynrisk.study.thesis import catalogue as thesis_catalogue
-from dynrisk.study.workflow import cohort_inputs, cohort_label, cohort_source, time_unit
+from dynrisk.study.workflow import (
+    cohort_inputs,
+    cohort_label,
+    cohort_source,
+    figure_options,
+    is_own,
+    model_settings,
+    reader_options,
+    time_unit,
+)
 
 COHORTS, MODELS = settings["cohorts"], settings["thesis"]["models"]
 USED_MODELS = pick(MODELS, *settings["thesis"].get("use_models", MODELS))
@@ -10,8 +19,7 @@ POSTERIORS = [f"{THESIS}/models/{model}.dynrisk" for model in USED_MODELS]
 THESIS_DATA = {part: summaries(THESIS, names) for part, names in thesis_catalogue.SUMMARIES.items()}
 ALL_THESIS_DATA = [path for part in THESIS_DATA.values() for path in part.values()]
 CHAPTERS["thesis"] = [
-    chapter("thesis", f"thesis/{name}", cohort_label(name, cohort), cohort["note"], time_label=time_unit(cohort))
-    for name, cohort in COHORTS.items()
+    cohort_chapter("thesis", name, cohort, cohort["note"], **figure_options(cohort)) for name, cohort in COHORTS.items()
 ]
 
 
@@ -55,7 +63,7 @@ rule thesis_fit:
         runtime=minutes(10),
     params:
         source=lambda w: cohort_source(COHORTS[w.cohort]),
-        formulas=lambda w: pick(COHORTS[w.cohort], "marker", "random", "hazard"),
+        formulas=lambda w: model_settings(COHORTS[w.cohort]),
         association=lambda w: MODELS[w.model],
         priors=lambda w: COHORTS[w.cohort]["priors"],
         sampler=settings["thesis"]["sampler"],
@@ -120,7 +128,8 @@ rule thesis_check:
     input:
         lambda w: cohort_inputs(COHORTS[w.cohort]),
         code(*SUMMARIES, "scoring", "study/thesis/checking.py"),
-        posterior=POSTERIORS[0],
+        posteriors=POSTERIORS,
+        models=THESIS_DATA["compare"]["models"],
     output:
         **THESIS_DATA["check"],
     log:
@@ -162,7 +171,9 @@ rule thesis_tables:
         kind="table",
         folder=lambda w, output: str(Path(output[0]).parents[1]),
         source=lambda w: cohort_label(w.cohort, COHORTS[w.cohort]),
-        options=lambda w: pick(COHORTS[w.cohort], "published"),
+        options=lambda w: reader_options(COHORTS[w.cohort])
+        | pick(COHORTS[w.cohort], "published")
+        | {"formulas": model_settings(COHORTS[w.cohort]), "models": USED_MODELS, "unit": time_unit(COHORTS[w.cohort])},
     script:
         "../scripts/present.py"
 
@@ -180,9 +191,4 @@ use rule thesis_tables as thesis_figures with:
     localrule: True
     params:
         kind="figure",
-        options=lambda w: {"time_label": time_unit(COHORTS[w.cohort])},
-
-
-rule thesis:
-    input:
-        expand(rules.thesis_tables.output + rules.thesis_figures.output, cohort=COHORTS),
+        options=lambda w: figure_options(COHORTS[w.cohort]),

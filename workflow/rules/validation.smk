@@ -1,13 +1,13 @@
-# Cross-validation of the joint, averaged and landmark models on each cohort.
+# Cross-validation on each cohort: of the joint models that its comparison favours, and of landmark models.
 
 from dynrisk.study.validation import catalogue as validation_catalogue
-from dynrisk.study.workflow import validation_settings
+from dynrisk.study.workflow import validation_settings, wants_comparison
 
 VALIDATED = {name: cohort for name, cohort in COHORTS.items() if cohort["validation"]}
 VALIDATION = f"{RESULTS}/validation/{{cohort}}"
 VALIDATION_DATA = summaries(VALIDATION, validation_catalogue.SUMMARIES)
 CHAPTERS["validation"] = [
-    chapter("validation", f"validation/{name}", cohort_label(name, cohort), cohort["validation"]["note"])
+    cohort_chapter("validation", name, cohort, cohort["validation"]["note"], labels=cohort["labels"])
     for name, cohort in VALIDATED.items()
 ]
 
@@ -16,6 +16,7 @@ rule validation_folds:
     input:
         lambda w: cohort_inputs(COHORTS[w.cohort]),
         code(*SUMMARIES, "landmark", "selection", "scoring", "study/validation/folds.py"),
+        comparison=lambda w: THESIS_DATA["compare"]["models"] if wants_comparison(COHORTS[w.cohort]) else [],
     output:
         **VALIDATION_DATA,
     log:
@@ -31,6 +32,7 @@ rule validation_folds:
     params:
         source=lambda w: cohort_source(COHORTS[w.cohort]),
         settings=lambda w: validation_settings(COHORTS[w.cohort]),
+        associations=lambda w: USED_MODELS if wants_comparison(COHORTS[w.cohort]) else {},
         sampler=settings["thesis"]["sampler"],
         seed=settings["seed"],
     script:
@@ -50,7 +52,7 @@ use rule thesis_tables as validation_tables with:
     localrule: True
     params:
         stage="validation",
-        options={},
+        options=lambda w: reader_options(COHORTS[w.cohort]),
 
 
 use rule validation_tables as validation_figures with:
@@ -66,6 +68,7 @@ use rule validation_tables as validation_figures with:
     localrule: True
     params:
         kind="figure",
+        options=lambda w: pick(COHORTS[w.cohort], "labels"),
 
 
 rule validation:

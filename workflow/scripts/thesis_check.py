@@ -1,9 +1,10 @@
-import dynrisk as dr
-from dynrisk.study.files import write_summaries
+from dynrisk.io.text import read_csv
+from dynrisk.study.files import read_models, write_summaries
 from dynrisk.study.jobs import start
 from dynrisk.study.thesis.checking import check_fit
-from dynrisk.study.thesis.cohorts import load_study_cohort
+from dynrisk.study.thesis.cohorts import load_study_cohort, winning_model
 
 start(snakemake)
-cohort = load_study_cohort(snakemake.params.source).learning
-write_summaries(check_fit(dr.load(snakemake.input.posterior), cohort, snakemake.params.models), snakemake.output)
+p = snakemake.params
+posterior = read_models(snakemake.input.posteriors)[winning_model(read_csv(snakemake.input.models))]
+write_summaries(check_fit(posterior, load_study_cohort(p.source).learning, p.models), snakemake.output)

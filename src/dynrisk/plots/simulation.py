@@ -7,16 +7,35 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import NullFormatter, PercentFormatter
 
-from dynrisk.plots.style import COLOURS, GREY, panels, plain, series, shared_legend, styled
+from dynrisk.plots.style import (
+    COLOURS,
+    GREY,
+    RoundNumbers,
+    label,
+    panels,
+    plain,
+    series,
+    shared_legend,
+    styled,
+    wrapped,
+)
 
 # Hatches, markers and the fixed order tell the methods apart without colour.
 _METHODS = {
-    "joint_marginal": ("Joint, marginal", COLOURS[0], "", "o"),
-    "joint_conditional": ("Joint, conditional", "white", "", "s"),
-    "naive": ("Naive landmark", COLOURS[2], "////", "^"),
-    "two_stage": ("Two-stage Cox", COLOURS[3], "....", "D"),
-    "pseudo_value": ("Pseudo-values", COLOURS[4], "xxxx", "v"),
+    "joint_marginal": (COLOURS[0], "", "o"),
+    "joint_conditional": (COLOURS[5], "", "s"),
+    "naive": (COLOURS[2], "////", "^"),
+    "two_stage": (COLOURS[3], "....", "D"),
+    "pseudo_value": (COLOURS[4], "xxxx", "v"),
+    "joint_flexible": (COLOURS[1], "", "P"),
+    "stack": (COLOURS[6], "", "X"),
+}
+_OVER_SUBJECTS = {
+    "relative_bias": "Relative bias of the risk. Nearer to 0 is better. Each panel has its own scale",
+    "coverage": "Intervals that hold the true risk. Nearer to the dashed line is better. Each panel has its own scale",
+    "interval_length": "Length of the interval, in risk. Shorter is better, if it covers",
 }
 _CURVES: dict[str, dict[str, Any]] = {
     "true": {"label": "True path", "color": "black", "linewidth": 1},
@@ -40,7 +59,7 @@ def _grid(
 ) -> tuple[Figure, list[tuple[Axes, pd.DataFrame]]]:
     """A figure, and each of its axes with its rows of the table."""
     row, (column, columns) = table.groupby(down, sort=False).ngroup(), pd.factorize(table[across])
-    figure, axes = panels(row.max() + 1, len(columns), 2.2 if row.max() < 2 else 1.7, **options)
+    figure, axes = panels(row.max() + 1, len(columns), 2.2 if row.max() < 2 else 1.75, **options)
     return figure, [(axes[place], rows) for place, rows in table.groupby([row.to_numpy(), column])]
 
 
@@ -49,58 +68,116 @@ def _title(ax: Axes, rows: pd.DataFrame, text: str) -> None:
     ax.set_title(plain(text.format_map(rows.iloc[0])))
 
 
-def _legend_columns(table: pd.DataFrame) -> int:
-    return 4 if table["method"].nunique() <= 4 else 3  # five do not fit across the page
-
-
 def _dodged(ax: Axes, rows: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame, np.ndarray, float]]:
     """Each method's rows, their places side by side at each landmark, and the width of a place."""
     landmarks, methods = np.unique(rows["landmark"]), rows["method"].unique()
     ax.set(xticks=range(len(landmarks)), xticklabels=[f"{s:g}" for s in landmarks], xlim=(-0.5, len(landmarks) - 0.5))
     if ax.get_subplotspec().is_last_row():  # type: ignore[union-attr]
         ax.set_xlabel("Landmark")
-    _title(ax, rows, "{scenario}: {cause}, w = {horizon:g}")
+    _title(ax, rows, "{scenario}\n{cause}, horizon {horizon:g}")
     for place, method in enumerate(methods):
         own, width = rows[rows["method"] == method], 0.8 / len(methods)
         yield method, own, landmarks.searchsorted(own["landmark"]) + (place - (len(methods) - 1) / 2) * width, width
 
 
 @styled
-def boxplots(
-    table: pd.DataFrame, label: str, reference: float | None = None, linear_within: float | None = None
-) -> Figure:
-    """Boxes by landmark and method, with a row for each scenario and cause and a column for each horizon.
-
-    With `linear_within`, the axis turns logarithmic beyond that size, so that one wild method hides no other.
-    """
-    figure, cells = _grid(table, ["scenario", "cause"], "horizon", sharey="row")
-    for ax, rows in cells:
-        if linear_within:
-            ax.set_yscale("symlog", linthresh=linear_within)
-            ax.yaxis.set_major_formatter("{x:g}")
-        for method, own, places, width in _dodged(ax, rows):
-            name, colour, hatch, _ = _METHODS[method]
-            fill = {"facecolor": colour, "hatch": hatch, "edgecolor": "black", "linewidth": 0.6}
-            boxes = own[list(_BOX)].rename(columns=_BOX).to_dict("records")
-            ax.bxp(boxes, places, widths=0.85 * width, boxprops=fill, label=name, **_BOX_STYLE)
-        if reference is not None:
-            ax.axhline(reference, color=GREY, linewidth=0.7, linestyle="--", zorder=0)
-    figure.supylabel(label)
-    shared_legend(figure, _legend_columns(table))
+def ratios(table: pd.DataFrame) -> Figure:
+    """Each method's MSEP over the best one's, with a panel for each scenario."""
+    scenarios = table.groupby("scenario", sort=False)
+    columns = min(len(scenarios), 3)
+    figure, axes = panels(-(-len(scenarios) // columns), columns, 1.9, sharex=True, sharey=True)
+    for ax, (scenario, rows) in zip(axes.flat, scenarios):
+        for place, row in enumerate(rows.itertuples()):
+            colour, _, marker = _METHODS[row.method]
+            ax.errorbar(row.ratio, place, xerr=2 * row.mc_se, fmt=marker, color=colour, markersize=6, linewidth=1)
+        ax.axvline(1, color=GREY, linewidth=0.7, linestyle="--", zorder=0)
+        ax.set(title=wrapped(scenario), xscale="log", xlim=(0.8, max(1.4 * table["ratio"].max(), 2)))
+        ax.set(yticks=range(len(rows)), yticklabels=map(label, rows["method"]), ylim=(len(rows) - 0.5, -0.5))
+        ax.xaxis.set(major_locator=RoundNumbers(), minor_formatter=NullFormatter())
+        ax.xaxis.set_major_formatter("{x:g}")
+        ax.tick_params(labelbottom=True)
+        ax.grid(axis="y", color="0.92")
+    for ax in axes.flat[len(scenarios) :]:
+        ax.set_visible(False)
+    figure.supxlabel("MSEP over that of the scenario's best method, on a log scale. Left is better")
     return figure
 
 
 @styled
-def means(table: pd.DataFrame, label: str) -> Figure:
-    """Each method's `value`, give or take two Monte Carlo errors, laid out as in `boxplots`."""
+def sweep(table: pd.DataFrame) -> Figure:
+    """The best landmark model's MSEP over the joint model's, as one value of the truth is varied."""
+    figure, cells = _grid(table, ["scenario"], "horizon", sharey=True)
+    for ax, rows in cells:
+        for place, (landmark, own) in enumerate(rows.groupby("landmark")):
+            ax.plot(own["value"], own["ratio"], **series(place, marker=True), label=f"Landmark {landmark:g}")
+        ax.axhline(1, color="black", linewidth=0.7)
+        ax.set(yscale="log", xticks=rows["value"].unique(), xlabel=plain(rows["label"].iloc[0]))
+        ax.xaxis.set_major_formatter("{x:g}")
+        ax.yaxis.set(major_locator=RoundNumbers(), minor_formatter=NullFormatter())
+        ax.yaxis.set_major_formatter("{x:g}")
+        _title(ax, rows, "{scenario}, horizon {horizon:g}")
+    figure.supylabel("Landmarking's MSEP over the joint model's\n(log scale). Below 1, landmarking is better")
+    figure.set_figheight(figure.get_figheight() + 0.8)
+    shared_legend(figure)
+    return figure
+
+
+@styled
+def differences(table: pd.DataFrame) -> Figure:
+    """Boxes by landmark and method, with a row for each scenario and cause and a column for each horizon."""
+    figure, cells = _grid(table, ["scenario", "cause"], "horizon", sharey="row")
+    for ax, rows in cells:
+        ax.set_yscale("symlog", linthresh=1)  # so that one wild method hides no other
+        ax.yaxis.set_major_formatter("{x:g}")
+        for method, own, places, width in _dodged(ax, rows):
+            colour, hatch, _ = _METHODS[method]
+            fill = {"facecolor": colour, "hatch": hatch, "edgecolor": "black", "linewidth": 0.6}
+            boxes = own[list(_BOX)].rename(columns=_BOX).to_dict("records")
+            ax.bxp(boxes, places, widths=0.85 * width, boxprops=fill, label=label(method), **_BOX_STYLE)
+        ax.axhline(0, color=GREY, linewidth=0.7, linestyle="--", zorder=0)
+    figure.supylabel("Joint MSEP less the other's (log scale past 1)\nBelow 0, the joint model is better")
+    shared_legend(figure)
+    return figure
+
+
+@styled
+def expected_auc(table: pd.DataFrame) -> Figure:
+    """Each method's `value`, give or take two Monte Carlo errors, laid out as in `differences`."""
     figure, cells = _grid(table, ["scenario", "cause"], "horizon", sharey="row")
     for ax, rows in cells:
         for method, own, places, _ in _dodged(ax, rows):
-            name, colour, _hatch, marker = _METHODS[method]
-            style: dict[str, Any] = {"color": "black", "markerfacecolor": colour, "markeredgewidth": 0.6}
-            ax.errorbar(places, own["value"], 2 * own["mc_se"], fmt=marker, linewidth=0.7, label=name, **style)
-    figure.supylabel(label)
-    shared_legend(figure, _legend_columns(table))
+            colour, _hatch, marker = _METHODS[method]
+            style: dict[str, Any] = {"color": colour, "linewidth": 0.8, "markersize": 5, "label": label(method)}
+            ax.errorbar(places, own["value"], 2 * own["mc_se"], fmt=marker, **style)
+    figure.supylabel("Expected AUC, where 0.5 is chance\nHigher is better")
+    shared_legend(figure, 3)
+    return figure
+
+
+@styled
+def over_subjects(table: pd.DataFrame, level: float) -> Figure:
+    """The spread of one metric over the subjects: a panel for each method and cause, and a line for each cell."""
+    metric = table["metric"].iloc[0]
+    ideal = {"relative_bias": 0, "coverage": level}.get(metric)
+    figure, cells = _grid(table, ["scenario", "cause"], "method", sharey=True, sharex="row" if ideal is None else False)
+    for ax, rows in cells:
+        colour, _, marker = _METHODS[rows["method"].iloc[0]]
+        places = np.arange(len(rows))
+        ax.hlines(places, rows["p05"], rows["p95"], color=colour, linewidth=0.8)
+        ax.hlines(places, rows["p25"], rows["p75"], color=colour, linewidth=3)
+        ax.plot(rows["median"], places, marker, color="black", markerfacecolor="white", markeredgewidth=0.8)
+        windows = [f"{start:g} to {start + horizon:g}" for start, horizon in zip(rows["landmark"], rows["horizon"])]
+        ax.set(yticks=places, yticklabels=windows, ylim=(len(rows) - 0.5, -0.5))
+        ax.set_title(label(rows["method"].iloc[0]).replace(" ", "\n"))
+        ax.locator_params(axis="x", nbins=3)
+        if ideal is not None:
+            ax.axvline(ideal, color=GREY, linewidth=0.7, linestyle="--", zorder=0)
+            ax.set_xlim(min(ax.get_xlim()[0], ideal - 0.05), max(ax.get_xlim()[1], ideal + 0.05))
+            ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+        if ax.get_subplotspec().is_first_col():  # type: ignore[union-attr]
+            ax.set_ylabel(plain("{scenario}: {cause}\nWindow of the risk".format_map(rows.iloc[0])))
+    figure.supxlabel(_OVER_SUBJECTS[metric])
+    figure.set_figheight(figure.get_figheight() + 0.6)
     return figure
 
 

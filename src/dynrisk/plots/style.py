@@ -88,9 +88,11 @@ def wrapped(name: object) -> str:
 
 
 def shared_legend(figure: Figure, columns: int = 4) -> None:
-    """One legend under the figure, with each label of its axes once."""
+    """One legend under the figure, with each label of its axes once, in no more `columns` than fit."""
     entries = {label: h for axes in figure.axes for h, label in zip(*axes.get_legend_handles_labels())}
-    figure.legend(entries.values(), entries, loc="outside lower center", ncols=min(columns, max(len(entries), 1)))
+    widest = 0.55 + 0.065 * max(map(len, entries), default=0)  # inches, with the entry's symbol
+    fitting = min(columns, len(entries), int(figure.get_figwidth() / widest))
+    figure.legend(entries.values(), entries, loc="outside lower center", ncols=max(fitting, 1))
 
 
 def set_labels(labels: Mapping[str, str]) -> ExitStack:
@@ -132,9 +134,9 @@ def label(name: object, default: str | None = None, unit: bool = True) -> str:
         return default
     if len(factors := re.split(r":(?![^(\[]*[)\]])(?=\S)", text)) > 1:
         return " \N{MULTIPLICATION SIGN} ".join(label(factor, unit=False) for factor in factors)
-    if spline := re.fullmatch(rf"(?:ns|bs)\(({_COLUMN}).*\)\[(\d+)\]", text):
-        return f"{label(spline[1], unit=False)}, spline {spline[2]}"
-    if level := re.fullmatch(rf"({_COLUMN}|C\(.*\))\[(?:T\.)?(.+)\]", text):
+    if spline := re.fullmatch(rf"(?:ns|bs)\(({_COLUMN}).*\)(?:\[(\d+)\])?", text):
+        return f"{label(spline[1], unit=False)}, spline {spline[2] or ''}".strip()
+    if (level := re.fullmatch(rf"({_COLUMN}|C\(.*\))\[(?:T\.)?(.+)\]", text)) and label(level[1]) != level[1]:
         return f"{label(level[1], unit=False)}: {label(level[2])}"
     if call := re.fullmatch(rf"(?:np\.)?(\w+)\(({_COLUMN})(?:, *(.*))?\)", text):
         return _label_of_call(call[1], call[2], call[3], unit) or text

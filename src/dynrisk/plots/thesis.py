@@ -6,7 +6,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from dynrisk.plots.patient import draw_marker, draw_risks
-from dynrisk.plots.style import COLOURS, GREY, panels, plain, shared_legend, styled
+from dynrisk.plots.style import COLOURS, GREY, panels, plain, series, shared_legend, styled
 from dynrisk.scheduling.outlook import Outlook
 
 
@@ -66,7 +66,7 @@ def both_estimators(runs: pd.DataFrame, time_label: str) -> Figure:
     """Information gain against the visit's time: by particles, and by repeated runs of the nested scheme."""
     figure, axes = panels(1, 1, 2.8)
     ax, ours = axes[0, 0], runs[runs.run == 0]
-    label = f"Nested scheme, one run (Q = {runs.outer.iloc[0]}, L = {runs.inner.iloc[0]})"
+    label = f"Nested Monte Carlo, one run of {runs.outer.iloc[0]} by {runs.inner.iloc[0]} draws"
     for _, run in runs[runs.run > 0].groupby("run"):
         ax.plot(run.time, run.ekl, "o--", color=GREY, linewidth=0.7, markersize=2.5, label=label)
     ax.fill_between(ours.time, ours.ekl - 2 * ours.ekl_se, ours.ekl + 2 * ours.ekl_se, color=COLOURS[0], alpha=0.3)
@@ -74,4 +74,18 @@ def both_estimators(runs: pd.DataFrame, time_label: str) -> Figure:
     ax.axhline(0, color="black", linewidth=0.6)
     ax.set(xlabel=f"{plain(time_label)} of the next visit", ylabel="Information gain (nats)")
     shared_legend(figure)
+    return figure
+
+
+@styled
+def model_probabilities(weights: pd.DataFrame) -> Figure:
+    """A panel for each `way` of computing one patient's model probabilities, visit by visit."""
+    ways, models = weights.groupby("way", sort=False), sorted(set(weights.model))
+    figure, axes = panels(1, len(ways), 2.4, sharey=True)
+    for ax, (way, rows) in zip(axes[0], ways):
+        for model, own in rows.groupby("model"):
+            ax.plot(own.visit, own.weight, **series(models.index(model), marker=True), label=plain(model))
+        ax.set(title=way, xlabel="Visit", xticks=rows.visit.unique(), ylim=(-0.03, 1.03))
+    axes[0, 0].set_ylabel("Probability of the model")
+    shared_legend(figure, 5)
     return figure

@@ -10,6 +10,8 @@ import numpy as np
 from dynrisk.cohort.cohort import Cohort
 from dynrisk.cohort.inputs import Inputs, Reading
 from dynrisk.errors import InputError
+from dynrisk.formulas.expressions import variables
+from dynrisk.formulas.terms import both_sides
 from dynrisk.joint.model import JointModel
 from dynrisk.joint.truth import Truth
 from dynrisk.landmark.model import NaiveLandmark, PseudoValueLandmark, TwoStageLandmark
@@ -24,7 +26,8 @@ class Protocol:
     """What all scenarios share.
 
     Each of `covariates` is normal, with a `mean` and a `variance`. `censoring` is uniform between two times. Visits
-    start at 0, and each of `gaps` is uniform between two lengths; the last of them repeats.
+    start at 0, and each of `gaps` is uniform between two lengths; the last of them repeats. With
+    `all_methods_in` of (5, 25), the costly methods run in the first 5 of every 25 replicates.
     """
 
     subjects: int
@@ -37,6 +40,7 @@ class Protocol:
     draws: int
     interval: float
     seed: int
+    all_methods_in: Sequence[int] = (5, 25)
 
     def __post_init__(self) -> None:
         for name in "landmarks", "horizons":
@@ -56,11 +60,26 @@ class Protocol:
         return np.pad(rng.uniform(low, high, (n, len(low))).cumsum(axis=1), ((0, 0), (1, 0)))
 
 
+def _flexible(fitted: Mapping[str, Any]) -> dict[str, Any]:
+    """A spline of time for each subject and covariate, whose value and slope act with coefficients that change."""
+    outcome, terms = both_sides(fitted["marker"])
+    covariates = dict.fromkeys(factor for term in terms for factor in term if "time" not in variables(factor))
+    spline, name = "ns(time, df=3)", Reading.of(outcome).name
+    links = [f"{link}({name}){factor}" for link in ("value", "slope") for factor in ("", ":log1p(time)")]
+    return {
+        "marker": f"{outcome} ~ {' + '.join([spline, *(f'{covariate} * {spline}' for covariate in covariates)])}",
+        "random": f"~ {spline}",
+        "hazard": fitted.get("hazard", "~ 1"),
+        "association": f"~ {' + '.join(links)}",
+    }
+
+
 @dataclass(frozen=True)
 class Scenario:
     """`fitted` holds marker, random, hazard and association, which the joint and two-stage models share.
 
     The fitted joint model has `n_baseline_knots` interior knots, at quantiles of each replicate's follow-up times.
+    `flexible` holds the formulas of a richer joint model, and is None where only the slides' methods are run.
     """
 
     name: str
@@ -69,6 +88,7 @@ class Scenario:
     fitted: Mapping[str, Any]
     n_baseline_knots: int
     intervals: bool
+    flexible: Mapping[str, Any] | None
 
     @classmethod
     def from_settings(cls, name: str, protocol: Mapping[str, Any], settings: Mapping[str, Any]) -> "Scenario":
@@ -76,8 +96,9 @@ class Scenario:
         generating, fitted = dict(settings["generating"]), dict(settings["fitted"])
         parameters, knots = generating.pop("parameters"), fitted.pop("n_baseline_knots", 1)
         truth = JointModel(**generating).with_parameters(**parameters)
-        shared = Protocol(**{field.name: protocol[field.name] for field in fields(Protocol)})
-        return cls(name, shared, truth, fitted, knots, settings.get("intervals", False))
+        shared = Protocol(**{field.name: protocol[field.name] for field in fields(Protocol) if field.name in protocol})
+        flexible = None if "point_of" in settings else settings.get("flexible") or _flexible(fitted)
+        return cls(name, shared, truth, fitted, knots, settings.get("intervals", False), flexible)
 
     def __post_init__(self) -> None:
         """Refuse now what would make every replicate fail."""
@@ -111,14 +132,28 @@ class Scenario:
         return self.population(n, rng).observe(self.protocol.visits, rng.uniform(first, last, n), rng)
 
     def validation_cohort(self) -> Cohort:
-        """The subjects for whom every replicate predicts. None is censored before the end of follow-up."""
-        rng = self.stream(VALIDATION)
+        """The subjects for whom every replicate predicts. None is censored before the end of follow-up.
+
+        Their random numbers do not depend on the scenario, so scenarios with one truth have the same subjects.
+        """
+        rng = np.random.default_rng([self.protocol.seed, VALIDATION])
         return self.population(self.protocol.validation_subjects, rng).observe(self.protocol.visits, None, rng)
 
     def joint_model(self, cohort: Cohort) -> JointModel:
         """The joint model to fit to a replicate."""
-        shares = np.linspace(0, 1, self.n_baseline_knots + 2)[1:-1]
-        return JointModel(**self.fitted, baseline_knots=np.quantile(cohort.event_time, shares).tolist())
+        return JointModel(**self.fitted, baseline_knots=self._knots(cohort))
+
+    def flexible_model(self, cohort: Cohort) -> JointModel:
+        """The richer joint model, on the same baseline knots."""
+        return JointModel(**(self.flexible or {}), baseline_knots=self._knots(cohort))
+
+    def _knots(self, cohort: Cohort) -> list[float]:
+        return np.quantile(cohort.event_time, np.linspace(0, 1, self.n_baseline_knots + 2)[1:-1]).tolist()
+
+    def runs_all_methods(self, replicate: int) -> bool:
+        """Whether the flexible model and the stack are fitted to this replicate."""
+        first, of_every = self.protocol.all_methods_in
+        return self.flexible is not None and (replicate - 1) % of_every < first
 
     def landmark_models(self) -> tuple[NaiveLandmark, TwoStageLandmark, PseudoValueLandmark]:
         """The landmark models to fit to every replicate."""

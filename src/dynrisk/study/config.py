@@ -7,10 +7,11 @@ from typing import Any, Literal, Self
 from pydantic import Field, PositiveFloat, ValidationError, model_validator
 
 from dynrisk.errors import InputError
-from dynrisk.study.settings import Name, Settings
+from dynrisk.study.settings import FORMS, Name, Settings
 from dynrisk.study.simulation.config import Simulation
-from dynrisk.study.thesis.config import CohortSettings, Thesis
+from dynrisk.study.thesis.config import CohortSettings, Thesis, check_model
 from dynrisk.study.trial.config import Trial
+from dynrisk.study.workflow import model_settings
 
 
 def chosen(defined: Mapping[str, Any], use: list[str] | None, key: str) -> dict[str, Any]:
@@ -30,9 +31,10 @@ class ResourceFactors(Settings):
 class Config(Settings):
     """See config.yaml for what each key means."""
 
+    title: str | None = None
     results: str = Field("results", pattern=r"^[^{}]+$")
     seed: int = Field(ge=0)
-    stages: list[Literal["thesis", "validation", "simulation", "trial"]] = Field(min_length=1)
+    stages: list[Literal["thesis", "validation", "panel", "simulation", "trial"]] = Field(min_length=1)
     replicates: int = Field(ge=2, le=100_000)
     trial_patients: int = Field(ge=20, le=100_000)
     resource_factors: ResourceFactors = ResourceFactors()
@@ -44,10 +46,17 @@ class Config(Settings):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        chosen(self.thesis.models, self.thesis.use_models, "thesis.use_models")
+        models = chosen(self.thesis.models, self.thesis.use_models, "thesis.use_models")
         for name, cohort in chosen(self.cohorts, self.use_cohorts, "use_cohorts").items():
             if absent := [path for path in (cohort.visits, cohort.subjects) if path and not Path(path).is_file()]:
                 raise ValueError(f"cohorts.{name}: there is no file {absent[0]}")
+            for model, association in models.items():
+                try:
+                    check_model(
+                        model_settings(cohort.model_dump(exclude_none=True)), association, cohort.columns.events
+                    )
+                except InputError as error:
+                    raise ValueError(f"thesis.models.{model}, on the cohort {name}: {error}") from None
         for name, truth in chosen(self.trial.truths, self.trial.use_truths, "trial.use_truths").items():
             cohort = chosen(self.cohorts, [truth.cohort], f"trial.truths.{name}.cohort")[truth.cohort]
             chosen(
@@ -62,7 +71,8 @@ class Config(Settings):
 
 def _fault(error: Mapping[str, Any]) -> str:
     what = "unknown key" if error["type"] == "extra_forbidden" else error["msg"].removeprefix("Value error, ")
-    return f"{'.'.join(map(str, error['loc'])) or 'config'}: {what}"
+    place = ".".join(str(part) for part in error["loc"] if part not in FORMS)
+    return f"{place or 'config'}: {what}"
 
 
 def checked(config: Mapping[str, Any]) -> dict[str, Any]:

@@ -15,7 +15,7 @@ FORMATS = {"table": ("csv", "md", "tex"), "figure": ("png", "pdf")}
 class Item:
     """One table or figure. `number` is its place in the thesis or the slides, if it has one.
 
-    A `detail` starts folded in the report, as every long table does.
+    A `detail` starts folded in the report, as every long table does. One that is not `reported` is only a file.
     """
 
     name: str
@@ -24,6 +24,7 @@ class Item:
     caption: str
     number: str = ""
     detail: bool = False
+    reported: bool = True
 
     def path(self, suffix: str) -> str:
         """Relative to the stage's folder."""

@@ -23,6 +23,7 @@ class Table(NamedTuple):
     """`values` goes to CSV at full precision. `shown`, if given, is the same table as readers see it.
 
     `fits` says how many fits failed. A `headline` is a finding for the report's first screen, in a newcomer's words.
+    `terms` defines the names that depend on the configuration, for the head of the chapter.
     """
 
     values: pd.DataFrame
@@ -30,6 +31,7 @@ class Table(NamedTuple):
     shown: pd.DataFrame | None = None
     fits: str = ""
     headline: str = ""
+    terms: Mapping[str, str] | None = None
 
 
 class Drawn(NamedTuple):
@@ -40,6 +42,16 @@ class Drawn(NamedTuple):
     headline: str = ""
 
 
+def nothing_to_draw(reason: str) -> Drawn:
+    """In place of a figure that has no data."""
+    from dynrisk.plots.style import panels
+
+    figure, axes = panels(1, 1, height=0.6)
+    axes[0, 0].set_axis_off()
+    axes[0, 0].text(0.5, 0.5, reason, ha="center")
+    return Drawn(figure, reason)
+
+
 def words(name: str) -> str:
     """The key of a method, metric, scenario or truth, as readers see it."""
     return _WORDS.get(name, name.replace("_", " "))
@@ -48,6 +60,19 @@ def words(name: str) -> str:
 def worded(table: pd.DataFrame, *columns: str) -> pd.DataFrame:
     """The table with `words` in those of the `columns` that it has."""
     return table.assign(**{name: table[name].map(words) for name in columns if name in table})
+
+
+def labelled(table: pd.DataFrame, *columns: str) -> pd.DataFrame:
+    """The table with the user's labels in those of the `columns` that it has."""
+    from dynrisk.plots.style import label
+
+    return table.assign(**{name: table[name].map(label, na_action="ignore") for name in columns if name in table})
+
+
+def listed(names: Iterable[str], nothing: str = "none") -> str:
+    """`a, b and c`."""
+    *others, last = list(names) or [nothing]
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def number(value: Any, decimals: int | None = None) -> str:
@@ -77,7 +102,7 @@ def write_items(made: Mapping[str, Table | Drawn], items: Iterable[Item], folder
     """Write each of `made`. `source` names its data, real or synthetic, and goes into every caption and figure."""
     for item in (item for item in items if item.name in made):
         thing, title = made[item.name], f"{item.title}: {source}"
-        note = {**asdict(item), "title": title, "finding": thing.finding, "headline": thing.headline}
+        note = {**asdict(item), "title": title, "finding": thing.finding, "headline": thing.headline, "terms": {}}
         Path(folder, item.paths[0]).parent.mkdir(parents=True, exist_ok=True)
         if isinstance(thing, Table):
             cells = (thing.values if thing.shown is None else thing.shown).astype(object).map(number)
@@ -85,7 +110,7 @@ def write_items(made: Mapping[str, Table | Drawn], items: Iterable[Item], folder
             write_text(markup.markdown(cells, title, item.caption), Path(folder, item.path("md")))
             write_text(markup.latex(cells, title, item.caption), Path(folder, item.path("tex")))
             note |= {"header": list(map(str, cells.columns)), "rows": cells.to_numpy().tolist()}
-            note |= {"numeric": markup.numeric_columns(cells), "fits": thing.fits}
+            note |= {"numeric": markup.numeric_columns(cells), "fits": thing.fits, "terms": thing.terms or {}}
         else:
             _write_figure(thing.figure, source, Path(folder, item.path("png")))
         write_text(json.dumps(note), Path(folder, item.path("json")))
@@ -97,7 +122,7 @@ def _write_figure(figure: "Figure", source: str, path: Path) -> None:
     from dynrisk.plots.style import GREY, plain
 
     own_title = figure.get_suptitle()
-    figure.suptitle(f"{own_title}\n{plain(source)}".strip(), fontsize=9, color="black" if own_title else GREY)
+    figure.suptitle(f"{own_title}\nData: {plain(source)}".strip(), fontsize=9, color="black" if own_title else GREY)
     with atomic(path) as temporary:
         figure.savefig(temporary, dpi=150)
     figure.set_layout_engine("none")  # it is laid out now, and doing so again would double the time

@@ -14,7 +14,10 @@ ENGINE = (
 """What every fit of a joint model depends on."""
 SUMMARIES = ("io/text.py", "study/files.py")
 """What writes and reads summaries."""
-PRESENTATION = (*SUMMARIES, "study/chapters.py", "study/items.py", "study/markup.py", "study/present.py")
+PRESENTATION = (
+    *SUMMARIES,
+    *(f"study/{name}.py" for name in ("chapters", "formulas", "items", "markup", "methods", "present")),
+)
 """What writes tables and figures."""
 _OWN_KERNELS = {"landmark": ("product_limit.py",), "scheduling": ("information.py",)}
 """Kernels that one subpackage alone calls. They count as its code, so an edit to them refits no joint model."""
@@ -55,9 +58,36 @@ def cohort_inputs(cohort: Mapping[str, Any]) -> list[str]:
 
 
 def validation_settings(cohort: Mapping[str, Any]) -> dict[str, Any]:
-    """The cohort's formulas with the changes of its `validation` block. Its note is for readers, and refits nothing."""
-    changes = {key: value for key, value in cohort["validation"].items() if key != "note"}
-    return pick(cohort, "marker", "random", "hazard") | changes
+    """Its `validation` block, with the `formulas` of the joint model and the `landmark_formulas` of the others."""
+    block = cohort["validation"]
+    formulas = model_settings(cohort) | model_settings(block)
+    simpler = formulas | {"association": block.get("association", ["value"])} | block["landmark_models"]
+    return _without_note(block) | {"formulas": formulas, "landmark_formulas": simpler}
+
+
+def wants_comparison(cohort: Mapping[str, Any]) -> bool:
+    """Whether its validation leaves the choice of a model to the comparison of models."""
+    return not {"association", "average"} <= set(cohort["validation"])
+
+
+def panel_settings(cohort: Mapping[str, Any]) -> dict[str, Any]:
+    """Its `panel` block, with the `formulas` that all of the models share."""
+    return _without_note(cohort["panel"]) | {"formulas": model_settings(cohort) | model_settings(cohort["panel"])}
+
+
+def _without_note(block: Mapping[str, Any]) -> dict[str, Any]:
+    """A note is for readers, and refits nothing."""
+    return {key: value for key, value in block.items() if key != "note"}
+
+
+def model_settings(cohort: Mapping[str, Any]) -> dict[str, Any]:
+    """The keys of a cohort's block that all of its joint models share."""
+    return pick(cohort, "marker", "random", "hazard", "covariance", "baseline_knots")
+
+
+def is_own(cohort: Mapping[str, Any]) -> bool:
+    """Whether it comes from the user's files."""
+    return "visits" in cohort
 
 
 def cohort_label(name: str, cohort: Mapping[str, Any]) -> str:
@@ -67,6 +97,15 @@ def cohort_label(name: str, cohort: Mapping[str, Any]) -> str:
 
 
 def time_unit(cohort: Mapping[str, Any]) -> str:
-    """The label of the time axis."""
-    unit = cohort.get("unit") or cohort.get("dates", {}).get("unit")
-    return f"Time ({unit})" if unit else "Time"
+    """That of the cohort's times, if it says."""
+    return str(cohort.get("unit") or cohort.get("dates", {}).get("unit", ""))
+
+
+def figure_options(cohort: Mapping[str, Any]) -> dict[str, Any]:
+    """The labels of a cohort's columns and of its time axis."""
+    return {"labels": cohort["labels"], "time_label": f"Time ({unit})" if (unit := time_unit(cohort)) else "Time"}
+
+
+def reader_options(cohort: Mapping[str, Any]) -> dict[str, Any]:
+    """How tables speak of a cohort's models: by its labels, or to their author in their own formulas."""
+    return {"labels": cohort["labels"], "own": is_own(cohort)}

@@ -11,23 +11,26 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from dynrisk.study.present import words
+from dynrisk.study.methods import NAMES
+from dynrisk.study.simulation.contests import CELL, JOINT, LANDMARK_METHODS, MSEP, contests, wins
 
 CAUSE = "recurrence"
-JOINT, LANDMARK_METHODS = "joint_marginal", ["naive", "two_stage", "pseudo_value"]
 MUCH = 1.5  # the ratio of MSEP at which "comparable" ends and "much worse" begins
 BIAS, COVERAGE = 0.02, (0.93, 0.97)
 AGREES, PARTLY = 3 / 4, 1 / 2  # of the cells
-_MSEP = "msep_with_failures"
 _RIGHT, _ALL = "well_specified", "all"
 
 
 class Finding(NamedTuple):
-    """Whether a conclusion holds in each cell, the figures behind that, and where it is within Monte Carlo error."""
+    """Whether a conclusion holds in each cell, in sum, and where it is within Monte Carlo error.
+
+    `figures` has the numbers behind each cell, unless the table of contests already prints them.
+    """
 
     holds: pd.Series
     text: str
     could_hold: pd.Series | None = None
+    figures: dict[str, pd.Series] | None = None
 
     @property
     def verdict(self) -> str:
@@ -50,73 +53,60 @@ def _span(values: pd.Series, form: str = ".2f") -> str:
 class _Run:
     def __init__(self, summary: pd.DataFrame, differences: pd.DataFrame) -> None:
         self.summary, self.differences = (table[table["cause"] == CAUSE] for table in (summary, differences))
+        self.contests = contests(self.summary, self.differences).set_index(CELL)
 
-    def get(self, scenario: str, metric: str, column: str = "value", paired: bool = False) -> pd.DataFrame:
+    def get(self, scenario: str, metric: str, column: str = "value") -> pd.DataFrame:
         """Cells by methods."""
-        table = self.differences if paired else self.summary
-        if (rows := table[(table["scenario"] == scenario) & (table["metric"] == metric)]).empty:
-            raise _NotRun(f"This run has no {metric} of {CAUSE} for the scenario {scenario}.")
-        return rows.pivot(index=["landmark", "horizon"], columns="method", values=column)
+        rows = self.summary[self.summary["metric"] == metric]
+        if (rows := rows if scenario == _ALL else rows[rows["scenario"] == scenario]).empty:
+            raise _NotRun("This run lacks the scenario, or its intervals.")
+        return rows.pivot(index=CELL, columns="method", values=column)
 
-    def of_best(self, scenario: str, metric: str, column: str = "value", paired: bool = False) -> pd.Series:
-        """A column of each cell's best landmark model."""
-        best = self.get(scenario, _MSEP)[LANDMARK_METHODS].fillna(np.inf).to_numpy().argmin(axis=1)
-        table = self.get(scenario, metric, column, paired)[LANDMARK_METHODS]
-        return pd.Series(table.to_numpy()[np.arange(len(best)), best], table.index)
-
-    def ratio(self, scenario: str) -> pd.Series:
-        return self.of_best(scenario, _MSEP) / self.get(scenario, _MSEP)[JOINT]
-
-    def contest(self, scenario: str) -> tuple[pd.Series, pd.Series, str]:
-        """The cells that each side wins by more than two Monte Carlo errors."""
-        mean, se = (self.of_best(scenario, _MSEP, column, paired=True) for column in ("value", "mc_se"))
-        joint, landmark = mean < -2 * se, mean > 2 * se
-        text = (
-            f"Cells with the lower MSEP: the joint model {joint.sum()}, the best landmark model "
-            f"{landmark.sum()}. The latter's is {_span(self.ratio(scenario))} times the former's."
+    def contest(self, scenario: str) -> tuple[pd.DataFrame, str]:
+        cells = self.contests.loc[self.get(scenario, MSEP).index]
+        joint, landmark = ((cells["winner"] == side).sum() for side in ("joint", "landmark"))
+        return cells, (
+            f"The joint model wins {joint} cells and the best landmark model {landmark}. The latter's MSEP is "
+            f"{_span(cells['ratio'])} times the former's."
         )
-        return joint, landmark, text
 
-    def joint_better(self, scenario: str) -> Finding:
-        joint, landmark, text = self.contest(scenario)
-        return Finding(joint, text, ~landmark)
-
-    def landmark_better(self, scenario: str) -> Finding:
-        joint, landmark, text = self.contest(scenario)
-        return Finding(landmark, text, ~joint)
+    def better(self, scenario: str, side: str) -> Finding:
+        cells, text = self.contest(scenario)
+        return Finding(cells["winner"] == side, text, cells["winner"].isin([side, "neither"]))
 
     def comparable(self, scenario: str) -> Finding:
-        return Finding(self.ratio(scenario).between(1 / MUCH, MUCH), self.contest(scenario)[2])
+        cells, text = self.contest(scenario)
+        return Finding(cells["ratio"].between(1 / MUCH, MUCH), text)
 
     def much_worse(self, scenario: str) -> Finding:
-        ratio = self.get(scenario, _MSEP) / self.get(_RIGHT, _MSEP)
+        ratio = self.get(scenario, MSEP) / self.get(_RIGHT, MSEP).rename(index={_RIGHT: scenario})
         text = (
-            f"MSEP is {_span(ratio[JOINT])} times the well-specified one for the joint model, and "
-            f"{_span(ratio['two_stage'])} for the two-stage. Each scenario has its own validation subjects: the "
-            f"naive model, which is the same in both, gives {_span(ratio['naive'])}."
+            f"On the same subjects, MSEP is {_span(ratio[JOINT])} times the well-specified one for the joint model, "
+            f"and {_span(ratio['two_stage'])} for the two-stage."
         )
-        return Finding((ratio[[JOINT, "two_stage"]] > MUCH).stack(), text)
+        both = ratio[[JOINT, "two_stage"]].stack()
+        return Finding(both > MUCH, text, figures={"MSEP over the well-specified one": both})
 
-    def _auc_gaps(self) -> tuple[pd.Series, pd.Series, pd.Series]:
-        """Over all scenarios: the joint model's lead in AUC, that over its AUC - 1/2, and its log lead in MSEP."""
-        if not len(names := self.summary["scenario"].unique()):
-            raise _NotRun(f"This run has no cause named {CAUSE}.")
-        lead = pd.concat({s: self.of_best(s, "expected_auc", paired=True) for s in names})
-        skill = pd.concat({s: self.get(s, "expected_auc")[JOINT] - 0.5 for s in names})
-        return lead, lead / skill, pd.concat({s: np.log(self.ratio(s)) for s in names})
+    def _auc_lead(self) -> pd.Series:
+        """The joint model's expected AUC less the best landmark model's."""
+        cells = self.contest(_ALL)[0]
+        paired = self.differences[self.differences["metric"] == "expected_auc"]
+        return cells[["method"]].reset_index().merge(paired).set_index(CELL)["value"]
 
-    def auc_agrees(self) -> Finding:
-        lead, _, msep = self._auc_gaps()
-        text = f"The joint model's AUC less the best landmark model's is {_span(lead, '+.3f')}."
-        return Finding(lead * msep > 0, text)
+    def auc_agrees(self, _: str) -> Finding:
+        lead, ratio = self._auc_lead(), self.contest(_ALL)[0]["ratio"]
+        text = f"The joint model's expected AUC less the best landmark model's is {_span(lead, '+.3f')}."
+        return Finding(lead * np.log(ratio) > 0, text, figures={"lead in expected AUC": lead, "ratio of MSEP": ratio})
 
-    def auc_less_sensitive(self) -> Finding:
-        _, relative, msep = self._auc_gaps()
+    def auc_less_sensitive(self, _: str) -> Finding:
+        auc_gap = self._auc_lead().abs() / (self.get(_ALL, "expected_auc")[JOINT] - 0.5)
+        msep_gap = np.expm1(np.log(self.contest(_ALL)[0]["ratio"]).abs())
         text = (
-            f"The median gap is {relative.abs().median():.1%} of the AUC's excess over 1/2, and "
-            f"{np.expm1(msep.abs().median()):.0%} of the smaller MSEP."
+            f"The median gap is {auc_gap.median():.1%} of the expected AUC's excess over 1/2, and "
+            f"{msep_gap.median():.0%} of the smaller MSEP."
         )
-        return Finding(relative.abs() < msep.abs(), text)
+        figures = {"relative gap in expected AUC": auc_gap, "relative gap in MSEP": msep_gap}
+        return Finding(auc_gap < msep_gap, text, figures=figures)
 
     def _with_error(self, scenario: str, metric: str, methods: str | list[str]) -> tuple[Any, Any]:
         return self.get(scenario, metric)[methods], self.get(scenario, metric, "mc_se")[methods]
@@ -124,29 +114,34 @@ class _Run:
     def covers(self, scenario: str, method: str) -> Finding:
         (coverage, se), (low, high) = self._with_error(scenario, "coverage", method), COVERAGE
         text = f"Median coverage is {_span(coverage, '.1%')}, with Monte Carlo errors up to {se.max():.1%}."
-        return Finding(coverage.between(low, high), text, coverage.between(low - 2 * se, high + 2 * se))
+        could_hold = coverage.between(low - 2 * se, high + 2 * se)
+        return Finding(coverage.between(low, high), text, could_hold, {"coverage": coverage, "error": se})
 
     def unbiased(self, scenario: str) -> Finding:
         bias, se = self._with_error(scenario, "relative_bias", JOINT)
         text = f"Median relative bias is {_span(bias, '+.1%')}, with Monte Carlo errors up to {se.max():.1%}."
-        return Finding(bias.abs() < BIAS, text, bias.abs() < BIAS + 2 * se)
+        return Finding(bias.abs() < BIAS, text, bias.abs() < BIAS + 2 * se, {"relative bias": bias, "error": se})
 
     def biased_early(self, scenario: str) -> Finding:
         bias, se = self._with_error(scenario, "relative_bias", LANDMARK_METHODS)
-        early = bias.index.get_level_values("landmark").unique()[:2]
-        bias, se = bias.loc[early], se.loc[early]
-        spans = "; ".join(f"{words(method)} {_span(bias[method], '+.1%')}" for method in LANDMARK_METHODS)
+        landmarks = bias.index.get_level_values("landmark")
+        early = landmarks.isin(landmarks.unique()[:2])
+        spans = "; ".join(
+            f"{NAMES[method].lower()} {_span(bias[early][method], '+.1%')}" for method in LANDMARK_METHODS
+        )
+        bias, se = bias[early].stack(), se[early].stack()
         return Finding(
-            (bias.abs() > np.maximum(BIAS, 2 * se)).stack(),
+            bias.abs() > np.maximum(BIAS, 2 * se),
             f"Median relative bias at the first two: {spans}.",
-            (bias.abs() + 2 * se > BIAS).stack(),
+            bias.abs() + 2 * se > BIAS,
+            {"relative bias": bias, "error": se},
         )
 
     def shorter(self, scenario: str) -> Finding:
         length = self.get(scenario, "interval_length")
         ratio = length[LANDMARK_METHODS].min(axis=1) / length[JOINT]
         text = f"The shortest landmark interval is {_span(ratio)} times as long as the joint model's."
-        return Finding(ratio > 1, text)
+        return Finding(ratio > 1, text, figures={"ratio of lengths": ratio})
 
 
 _WINS = "lower MSEP by over two Monte Carlo errors"
@@ -155,8 +150,8 @@ _STRONG = "Landmarking beats the joint model when the trajectory is strongly mis
 
 # The claim, the scenario that it is tested on, the criterion and the test.
 _CLAIMS: list[tuple[str, str, str, Callable[[_Run, str], Finding]]] = [
-    ("The joint model beats landmarking when well specified.", _RIGHT, _WINS, _Run.joint_better),
-    ("It still does when the association is misspecified.", "no_slope", _WINS, _Run.joint_better),
+    ("The joint model beats landmarking when well specified.", _RIGHT, _WINS, partial(_Run.better, side="joint")),
+    ("It still does when the association is misspecified.", "no_slope", _WINS, partial(_Run.better, side="joint")),
     ("Both then predict much worse.", "no_slope", f"MSEP over {MUCH} times as large", _Run.much_worse),
     (
         "The two are comparable when hazards are far from proportional.",
@@ -164,12 +159,12 @@ _CLAIMS: list[tuple[str, str, str, Callable[[_Run, str], Finding]]] = [
         f"MSEP within a factor of {MUCH}",
         _Run.comparable,
     ),
-    (_STRONG, "biphasic", _WINS, _Run.landmark_better),
-    (_STRONG, "spline", _WINS, _Run.landmark_better),
-    ("The AUC orders the models as the MSEP does.", _ALL, "the same winner", lambda run, _: run.auc_agrees()),
-    ("The AUC separates them less.", _ALL, "a smaller relative gap", lambda run, _: run.auc_less_sensitive()),
+    (_STRONG, "biphasic", _WINS, partial(_Run.better, side="landmark")),
+    (_STRONG, "spline", _WINS, partial(_Run.better, side="landmark")),
+    ("The AUC orders the models as the MSEP does.", _ALL, "the same winner by expected AUC", _Run.auc_agrees),
+    ("The AUC separates them less.", _ALL, "a smaller relative gap in expected AUC", _Run.auc_less_sensitive),
     ("The joint model's intervals cover well.", _RIGHT, _COVERS, partial(_Run.covers, method=JOINT)),
-    ("The two-stage Cox model's intervals cover well.", _RIGHT, _COVERS, partial(_Run.covers, method="two_stage")),
+    ("The two-stage model's intervals cover well.", _RIGHT, _COVERS, partial(_Run.covers, method="two_stage")),
     ("The joint model is unbiased.", _RIGHT, f"median relative bias under {BIAS:.0%}", _Run.unbiased),
     (
         "Landmark models are biased at early landmarks.",
@@ -181,14 +176,37 @@ _CLAIMS: list[tuple[str, str, str, Callable[[_Run, str], Finding]]] = [
 ]
 
 
-def conclusions(summary: pd.DataFrame, differences: pd.DataFrame) -> pd.DataFrame:
-    """slides, criterion, holds_in, out_of, verdict, found, scenario. A verdict may also be "not run"."""
-    run, rows = _Run(summary, differences), []
-    for claim, scenario, criterion, test in _CLAIMS:
+def sweep_in_words(sweep: pd.DataFrame) -> str:
+    """For one scenario's sweep, the cells that landmarking wins at each value."""
+    counts = wins(sweep, "value")
+    won = ", ".join(f"{count} at {value:g}" for value, count in counts["landmark"].items())
+    return f"{sweep['label'].iloc[0]}: of {counts.iloc[0].sum()} cells, landmarking wins {won}."
+
+
+def conclusions(
+    summary: pd.DataFrame, differences: pd.DataFrame, sweep: pd.DataFrame
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The verdicts, and the evidence: each cell's figures for the tests that no other table prints.
+
+    A verdict may also be "not run". A contest in a scenario that has a sweep gets none: that would judge an assumption.
+    """
+    run, rows, evidence = _Run(summary, differences), [], []
+    for number, (claim, scenario, criterion, test) in enumerate(_CLAIMS, 1):
+        row = {"test": number, "slides": claim, "scenario": scenario, "criterion": criterion}
         try:
             found = test(run, scenario)
         except _NotRun as reason:
-            rows.append((claim, criterion, 0, 0, "not run", str(reason), scenario))
+            rows.append(row | {"verdict": "not run", "found": str(reason)})
             continue
-        rows.append((claim, criterion, found.holds.sum(), len(found.holds), found.verdict, found.text, scenario))
-    return pd.DataFrame(rows, columns=["slides", "criterion", "holds_in", "out_of", "verdict", "found", "scenario"])
+        if not found.figures and len(swept := sweep[sweep["scenario"] == scenario]):
+            rows.append(row | {"verdict": "see the sweep", "found": sweep_in_words(swept), "table": "sweep"})
+            continue
+        counts = {"holds_in": found.holds.sum(), "out_of": len(found.holds)}
+        table = "evidence" if found.figures else "contests"
+        rows.append(row | counts | {"verdict": found.verdict, "found": found.text, "table": table})
+        if found.figures:
+            cells = pd.DataFrame(found.figures).assign(test=number, holds=found.holds).reset_index()
+            evidence.append(cells.melt([c for c in cells if c not in found.figures], var_name="quantity"))
+    verdicts = ["test", "slides", "scenario", "criterion", "holds_in", "out_of", "verdict", "found", "table"]
+    figures = ["test", *CELL, "method", "holds", "quantity", "value"]
+    return pd.DataFrame(rows, columns=verdicts), pd.concat(evidence or [pd.DataFrame()]).reindex(columns=figures)

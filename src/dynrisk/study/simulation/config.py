@@ -1,6 +1,8 @@
 """The configuration of the simulation study."""
 
-from typing import Literal, Self
+import math
+from collections.abc import Mapping
+from typing import Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
@@ -27,6 +29,7 @@ class ProtocolSettings(Settings):
     covariates: dict[str, Normal]
     censoring: Range
     gaps: list[Range] = Field(min_length=1)
+    all_methods_in: tuple[PositiveInt, PositiveInt] = (5, 25)
 
 
 class Formulas(Settings):
@@ -35,7 +38,7 @@ class Formulas(Settings):
     marker: str
     random: str = "~ 1"
     hazard: str | dict[str, str] = "~ 1"
-    association: Association | dict[str, Association] = Field(["value"], min_length=1)  # type: ignore[assignment]
+    association: Association = "value"
 
 
 class Parameters(Settings):
@@ -80,12 +83,31 @@ class Published(Settings):
         return self
 
 
+class SweepPoint(Settings):
+    """The `parameters` that replace a scenario's own at another `value` of its sweep."""
+
+    value: float
+    parameters: dict[str, Any]
+
+
+class Sweep(Settings):
+    """What is varied, its `value` in the scenario itself, and other points, which run a `share` of replicates."""
+
+    label: str
+    value: float
+    points: list[SweepPoint] = Field(min_length=1)
+    share: float = Field(default=0.2, gt=0, le=1)
+
+
 class ScenarioSettings(Settings):
     """One scenario."""
 
     title: str | None = None
+    about: str | None = None
     generating: Generating
     fitted: Fitted
+    flexible: Formulas | None = None
+    sweep: Sweep | None = None
     intervals: bool = False
     illustrate: list[Literal["association", "trajectories"]] = Field([])
     published: Published | None = None
@@ -114,9 +136,33 @@ class Simulation(Settings):
             if name not in self.scenarios:
                 raise ValueError(f"use_scenarios names {name!r}, but only {list(self.scenarios)} are defined")
             try:
-                scenario = Scenario.from_settings(name, protocol, self.scenarios[name].model_dump())
+                each = with_sweeps({name: self.scenarios[name].model_dump(exclude_none=True)})
+                for settings in each.values():
+                    Parameters.model_validate(settings["generating"]["parameters"])
+                scenario, *_ = (Scenario.from_settings(key, protocol, settings) for key, settings in each.items())
             except ValueError as error:
                 raise ValueError(f"scenarios.{name}: {error}") from None
             if place == 0 and max(last.landmarks) + last.horizon > scenario.truth.follow_up:
                 raise ValueError(f"example_patient looks past the follow_up of {name}")
         return self
+
+
+def with_sweeps(scenarios: Mapping[str, Mapping[str, Any]]) -> dict[str, Mapping[str, Any]]:
+    """The scenarios, and after them one for each other point of a sweep, with the slides' methods alone."""
+    result = dict(scenarios)
+    for name, settings in scenarios.items():
+        sweep, generating = settings.get("sweep", {"points": []}), settings["generating"]
+        for number, point in enumerate(sweep["points"], 1):
+            result[f"{name}__{number}"] = {
+                "point_of": name,
+                "sweep": {**sweep, "value": point["value"], "points": []},
+                "generating": generating | {"parameters": generating["parameters"] | point["parameters"]},
+                "fitted": settings["fitted"],
+                "illustrate": [],
+            }
+    return result
+
+
+def replicates_of(scenario: Mapping[str, Any], replicates: int) -> int:
+    """A sweep's other points get only their share."""
+    return max(math.ceil(scenario["sweep"]["share"] * replicates), 2) if "point_of" in scenario else replicates

@@ -7,22 +7,36 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from dynrisk.plots import simulation as plots
-from dynrisk.plots.style import panels
+from dynrisk.plots.style import set_labels
 from dynrisk.study.files import Summaries
-from dynrisk.study.present import Drawn, words
+from dynrisk.study.methods import NAMES
+from dynrisk.study.present import Drawn, nothing_to_draw
+from dynrisk.study.simulation.catalogue import ITEMS
+from dynrisk.study.simulation.conclusions import sweep_in_words
+from dynrisk.study.simulation.contests import LANDMARK_METHODS, MSEP, first_cause
+from dynrisk.study.simulation.estimators import SLIDES_METHODS
+
+
+def _error(rows: pd.DataFrame) -> str:
+    best = rows.sort_values("ratio").drop_duplicates("scenario")["method"].value_counts()
+    return f"Scenarios won: {', '.join(f'{NAMES[method].lower()} {count}' for method, count in best.items())}."
+
+
+def _strength(rows: pd.DataFrame) -> str:
+    return " ".join(sweep_in_words(each) for _, each in rows.groupby("scenario", sort=False))
 
 
 def _differences(rows: pd.DataFrame) -> str:
-    landmark = rows[rows["method"] != "joint_conditional"]
+    landmark = rows[rows["method"].isin(LANDMARK_METHODS)]
     shares = (landmark["median"] < 0).groupby(landmark["scenario"], sort=False).agg(["sum", "size"])
-    counts = "; ".join(f"{words(name)} {won} of {total}" for name, won, total in shares.itertuples())
+    counts = "; ".join(f"{name}, {won} of {total}" for name, won, total in shares.itertuples())
     return f"Comparisons with a landmark model in which the median favours the joint model: {counts}."
 
 
-def _ranges(column: str, form: str, rows: pd.DataFrame) -> str:
+def _ranges(what: str, column: str, form: str, rows: pd.DataFrame) -> str:
     spans = rows.groupby("method", sort=False)[column].agg(["min", "max"]).itertuples()
-    told = "; ".join(f"{words(name)} {low:{form}} to {high:{form}}" for name, low, high in spans)
-    return f"Over the cells: {told}."
+    told = "; ".join(f"{NAMES[name].lower()} {low:{form}} to {high:{form}}" for name, low, high in spans)
+    return f"The {what} over the cells: {told}."
 
 
 def _association(rows: pd.DataFrame) -> str:
@@ -33,7 +47,7 @@ def _association(rows: pd.DataFrame) -> str:
 def _trajectories(rows: pd.DataFrame) -> str:
     ends = rows.groupby(["scenario", "landmark", "curve"])["value"].last().unstack()
     gaps = (ends["joint"] - ends["true"]).abs().groupby("scenario").max()
-    told = "; ".join(f"{words(name)} {gap:.2f}" for name, gap in gaps.items())
+    told = "; ".join(f"{name}, {gap:.2f}" for name, gap in gaps.items())
     return f"The joint model's largest error in the marker at a window's end: {told}."
 
 
@@ -44,43 +58,42 @@ def _patient(rows: pd.DataFrame) -> str:
 
 
 def make(data: Summaries) -> dict[str, Drawn]:
-    """Every figure, by its item's name. One that no scenario asks for says so."""
+    """Every figure, by its item's name, under the question that it answers."""
+    with set_labels(NAMES):
+        made = _figures(data)
+    for item in ITEMS:
+        if item.kind == "figure":
+            made[item.name].figure.suptitle(item.title)
+    return made
+
+
+def _figures(data: Summaries) -> dict[str, Drawn]:
+    """One that no scenario asks for says so."""
     titles = data["scenarios"].set_index("scenario")["title"]
 
     def drawn(rows: pd.DataFrame, draw: Callable[[pd.DataFrame], Figure], find: Callable[[pd.DataFrame], str]) -> Drawn:
         if rows.empty:
-            figure, axes = panels(1, 1, height=0.6)
-            axes[0, 0].set_axis_off()
-            axes[0, 0].text(0.5, 0.5, nothing := "No scenario of this run gives this figure.", ha="center")
-            return Drawn(figure, nothing)
+            return nothing_to_draw("No scenario of this run gives this figure.")
         doubt = "" if "converged" not in rows or rows["converged"].all() else " This fit did not converge."
-        return Drawn(draw(rows.assign(scenario=rows["scenario"].map(titles).astype(str))), find(rows) + doubt)
+        rows = rows.assign(scenario=rows["scenario"].map(titles).astype(str))
+        return Drawn(draw(rows), find(rows) + doubt)
 
     made = {
+        "error": drawn(data["ranking"], plots.ratios, _error),
+        "strength": drawn(data["sweep"], plots.sweep, _strength),
         "association": drawn(data["association"], plots.association, _association),
         "trajectories": drawn(data["trajectories"], plots.trajectories, _trajectories),
         "example_patient": drawn(data["example_patient"], plots.example_patient, _patient),
     }
-    errors = data["differences"].query("metric == 'msep_with_failures'")
-    aucs = data["summary"].query("metric == 'expected_auc'")
-    for name, rows, draw, find in (
-        (
-            "msep",
-            errors,
-            partial(plots.boxplots, label="Joint MSEP less the other's, x 1000", reference=0, linear_within=1),
-            _differences,
-        ),
-        ("auc", aucs, partial(plots.means, label="AUC"), partial(_ranges, "value", ".2f")),
+    for name, table, metric, draw, find in (
+        ("msep", data["differences"], MSEP, plots.differences, _differences),
+        ("auc", data["summary"], "expected_auc", plots.expected_auc, partial(_ranges, "expected AUC", "value", ".2f")),
     ):
-        first = rows["cause"] == rows.groupby("scenario")["cause"].transform("first")
+        rows = table[(table["metric"] == metric) & table["method"].isin(SLIDES_METHODS)]
+        first = first_cause(rows)
         made[name], made[f"{name}_competing"] = drawn(rows[first], draw, find), drawn(rows[~first], draw, find)
-    boxes = data["subject_boxes"]
-    for name, reference, form in (
-        ("relative_bias", 0, "+.1%"),
-        ("coverage", data["scenarios"]["interval"].iloc[0], ".1%"),
-        ("interval_length", None, ".3f"),
-    ):
-        label, linear_within = name.replace("_", " ").capitalize(), 0.1 if name == "relative_bias" else None
-        draw = partial(plots.boxplots, label=label, reference=reference, linear_within=linear_within)
-        made[name] = drawn(boxes[boxes["metric"] == name], draw, partial(_ranges, "median", form))
+    boxes, level = data["subject_boxes"], data["scenarios"]["interval"].iloc[0]
+    for name, form in {"relative_bias": "+.1%", "coverage": ".1%", "interval_length": ".3f"}.items():
+        find = partial(_ranges, f"median {name.replace('_', ' ')}", "median", form)
+        made[name] = drawn(boxes[boxes["metric"] == name], partial(plots.over_subjects, level=level), find)
     return made

@@ -9,13 +9,14 @@ import pandas as pd
 
 from dynrisk.errors import first_few
 from dynrisk.simulation.scenarios import Scenario
-from dynrisk.study.simulation.estimators import METHODS
+from dynrisk.study.simulation.estimators import METHODS, NOT_RUN, SLIDES_METHODS
 from dynrisk.study.simulation.replicates import SCORES, UNIT, Results
 
 CELL = ["cause", "landmark", "horizon"]
 KEYS = ["scenario", "method", *CELL]
 BY_SUBJECT = ["relative_bias", "coverage", "interval_length"]
 QUANTILES = {"p05": 0.05, "p25": 0.25, "median": 0.5, "p75": 0.75, "p95": 0.95}
+_RESAMPLES = 400
 
 
 def _grid(**axes: Sequence[Any] | np.ndarray) -> pd.DataFrame:
@@ -57,7 +58,7 @@ class Metrics:
         )
         flags, scores = self.results.flags.ravel(), self.results.scores.reshape(len(table), -1)
         table[list(SCORES)] = np.where((flags == "")[:, None], scores, np.nan)
-        return table.assign(flag=flags, msep_with_failures=self.results.score("msep").ravel())
+        return table.assign(flag=flags, msep_with_failures=self.results.score("msep").ravel())[flags != NOT_RUN]
 
     def summary(self) -> pd.DataFrame:
         """scenario, method, cause, landmark, horizon, metric, value, mc_se, replicates, failures.
@@ -66,7 +67,8 @@ class Metrics:
         a median is taken to be that of the mean, over replicates, of the score's typical value in a replicate.
         """
         metrics = ["msep", "msep_with_failures", "auc", "expected_auc", *BY_SUBJECT * self.scenario.intervals]
-        table = _means(self._replicates().melt(KEYS, metrics, "metric"), [*KEYS, "metric"])
+        long = self._replicates().melt(KEYS, metrics, "metric")
+        table = _means(long[long["method"].isin(SLIDES_METHODS) | ~long["metric"].isin(BY_SUBJECT)], [*KEYS, "metric"])
         if self.scenario.intervals:
             medians = self.subject_boxes().set_index([*KEYS, "metric"])["median"]
             table.loc[medians.index, "value"] = medians
@@ -82,16 +84,35 @@ class Metrics:
         keys = [*KEYS, "metric"]
         return _means(paired, keys).join(_boxes(paired, keys)).reset_index()
 
+    def ranking(self) -> pd.DataFrame:
+        """scenario, method, msep, ratio, mc_se, replicates: each method against the best, where all of them ran.
+
+        `msep` is the geometric mean, over the first cause's cells, of the mean MSEP with failures. The error of its
+        ratio to the lowest is by resampling replicates.
+        """
+        complete = (self.results.flags != NOT_RUN).all(axis=(1, 2, 3, 4))
+        errors = np.ma.masked_invalid(self.results.score("msep")[complete, :, :, 0])
+
+        def overall(replicates: np.ndarray) -> np.ndarray:
+            return np.exp(np.ma.log(errors[replicates].mean(axis=0)).mean(axis=(1, 2))).filled(np.nan)
+
+        n = len(errors)
+        msep = pd.Series(overall(np.arange(n)))
+        resampled = pd.DataFrame(map(overall, np.random.default_rng(0).integers(n, size=(_RESAMPLES, n))))
+        spread = resampled.div(resampled[msep.fillna(np.inf).idxmin()], axis=0).std()
+        table = _grid(scenario=[self.scenario.name], method=METHODS)
+        return table.assign(msep=msep, ratio=msep / msep.min(), mc_se=spread, replicates=n)
+
     def subjects(self) -> pd.DataFrame:
         """Each validation subject's relative bias, coverage and mean interval length, over the sound fits."""
         results, axes = self.results, self._cell_axes
         rows = np.arange(results.totals.shape[1])
         table = _grid(
-            scenario=[self.scenario.name], method=METHODS, row=rows, cause=axes["cause"], horizon=axes["horizon"]
+            scenario=[self.scenario.name], method=SLIDES_METHODS, row=rows, cause=axes["cause"], horizon=axes["horizon"]
         )
-        sound = (results.flags == "").sum(axis=0)[:, results.landmark[rows], ..., None]
+        sound = (results.flags == "").sum(axis=0)[: len(SLIDES_METHODS), results.landmark[rows], ..., None]
         error, coverage, length = (results.totals * UNIT / np.where(sound > 0, sound, np.nan)).reshape(-1, 3).T
-        row, true = table.pop("row").to_numpy(), np.tile(results.true_risk[rows].ravel(), len(METHODS))
+        row, true = table.pop("row").to_numpy(), np.tile(results.true_risk[rows].ravel(), len(SLIDES_METHODS))
         table = table.assign(landmark=axes["landmark"][results.landmark[row]], id=results.subject[row], true_risk=true)
         table = table.assign(relative_bias=error / np.maximum(true, 1e-300), coverage=coverage, interval_length=length)
         return table[[*KEYS, "id", "true_risk", *BY_SUBJECT]]
@@ -102,10 +123,10 @@ class Metrics:
 
     def failures(self) -> pd.DataFrame:
         """Each cell's failed fits, by reason, with the first few replicates' numbers."""
-        table = self._replicates().query("flag != ''").rename(columns={"flag": "reason"})
-        groups = table.groupby([*KEYS, "reason"])["replicate"]
+        table = self._replicates().rename(columns={"flag": "reason"})
+        groups = table[table["reason"] != ""].groupby([*KEYS, "reason"])["replicate"]
         counted = groups.agg(failures="size", examples=first_few).reset_index()
-        return counted.assign(replicates=len(self.results.replicate))
+        return counted.assign(replicates=counted["method"].map(table.groupby("method")["replicate"].nunique()))
 
     def counts(self, published: Mapping[str, Any] | None) -> pd.DataFrame:
         """The mean numbers at risk and of events, beside the `published` ones (see `Published`)."""

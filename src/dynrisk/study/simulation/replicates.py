@@ -12,7 +12,7 @@ from dynrisk.errors import InputError, first_few
 from dynrisk.io.storage import atomic
 from dynrisk.scoring.metrics import auc
 from dynrisk.simulation.scenarios import Scenario
-from dynrisk.study.simulation.estimators import Predictions, predict_all
+from dynrisk.study.simulation.estimators import SLIDES_METHODS, Predictions, predict_all
 
 SCORES = ("msep", "auc", "expected_auc", "relative_bias", "coverage", "interval_length")
 """One replicate's scores in one cell. The last three are over subjects, and serve only for Monte Carlo errors."""
@@ -66,7 +66,7 @@ class Results:
     subject: np.ndarray  # (rows)
     landmark: np.ndarray  # its place among the landmarks (rows)
     true_risk: np.ndarray  # (rows, causes, horizons)
-    totals: np.ndarray  # (methods, rows, causes, horizons, TOTALS)
+    totals: np.ndarray  # (the slides' methods, rows, causes, horizons, TOTALS)
 
     @classmethod
     def combine(cls, parts: Iterable["Results"]) -> "Results":
@@ -124,11 +124,11 @@ def _score(found: Predictions, true: np.ndarray, happened: np.ndarray) -> tuple[
 
 
 def run_replicate(scenario: Scenario, validation: Validation, replicate: int) -> Results:
-    """Draw one learning cohort, fit the five estimators and score their predictions."""
+    """Draw one learning cohort, fit the estimators and score their predictions."""
     cohort, protocol = scenario.learning_cohort(replicate), scenario.protocol
     predictions = predict_all(scenario, replicate, cohort, validation.histories)
     scored = [list(map(_score, method, validation.risks, validation.outcomes)) for method in predictions]
-    totals = np.array([np.concatenate([terms for _, terms in method]) for method in scored])
+    totals = np.array([np.concatenate([terms for _, terms in method]) for method in scored[: len(SLIDES_METHODS)]])
     seen = [outcomes(cohort, landmark, protocol.horizons) for landmark in protocol.landmarks]
     return Results(
         replicate=np.array([replicate]),

@@ -6,6 +6,8 @@ from typing import Any
 import pandas as pd
 
 from dynrisk.simulation.scenarios import Scenario
+from dynrisk.study.simulation.catalogue import SUMMARIES
+from dynrisk.study.simulation.contests import contests
 from dynrisk.study.simulation.metrics import BY_SUBJECT, CELL, Metrics
 from dynrisk.study.simulation.replicates import Results
 
@@ -19,24 +21,30 @@ def _side_by_side(subjects: pd.DataFrame) -> pd.DataFrame:
 def summarise(
     protocol: Mapping[str, Any], scenarios: Mapping[str, Mapping[str, Any]], batches: Mapping[str, Sequence[str]]
 ) -> dict[str, pd.DataFrame]:
-    """Pool each scenario's batch files, and stack the scenarios' summaries."""
-    parts = []
+    """Pool each scenario's batch files, and stack the scenarios' summaries. A sweep's points go only into `sweep`."""
+    parts: dict[str, list[pd.DataFrame]] = {name: [] for name in SUMMARIES["summarise"]}
     for name, settings in scenarios.items():
         results = Results.combine(map(Results.load, batches[name]))
         metrics = Metrics(Scenario.from_settings(name, protocol, settings), results)
-        about = {"title": settings.get("title", name), "replicates": len(results.replicate)}
-        parts.append(
-            {
-                "scenarios": pd.DataFrame([{"scenario": name, **about, "interval": protocol["interval"]}]),
-                "summary": metrics.summary(),
-                "differences": metrics.differences(),
-                "subjects": _side_by_side(metrics.subjects()),
-                "subject_boxes": metrics.subject_boxes(),
-                "counts": metrics.counts(settings.get("published")),
-                "failures": metrics.failures(),
-            }
-        )
-    return {
-        key: pd.concat([part[key] for part in parts if len(part[key])] or [parts[0][key]], ignore_index=True)
-        for key in parts[0]
-    }
+        summary, differences = metrics.summary(), metrics.differences()
+        if sweep := settings.get("sweep"):
+            keys = {"scenario": settings.get("point_of", name), "label": sweep["label"], "value": sweep["value"]}
+            parts["sweep"].append(contests(summary, differences).assign(**keys))
+        if "point_of" in settings:
+            continue
+        about = {"title": settings.get("title", name), "about": settings.get("about"), "interval": protocol["interval"]}
+        tables = {
+            "scenarios": pd.DataFrame([{"scenario": name, **about, "replicates": len(results.replicate)}]),
+            "summary": summary,
+            "differences": differences,
+            "subjects": _side_by_side(metrics.subjects()),
+            "subject_boxes": metrics.subject_boxes(),
+            "counts": metrics.counts(settings.get("published")),
+            "failures": metrics.failures(),
+            "ranking": metrics.ranking(),
+        }
+        for key, table in tables.items():
+            parts[key].append(table)
+    parts["sweep"] = parts["sweep"] or [pd.DataFrame(columns=["scenario", "value"])]
+    made = {key: pd.concat([t for t in each if len(t)] or each[:1], ignore_index=True) for key, each in parts.items()}
+    return made | {"sweep": made["sweep"].sort_values(["scenario", "value"], kind="stable")}

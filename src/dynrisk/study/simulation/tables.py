@@ -4,31 +4,106 @@ import numpy as np
 import pandas as pd
 
 from dynrisk.study.files import Summaries
-from dynrisk.study.present import Table, number, worded, words
-from dynrisk.study.simulation.conclusions import conclusions
+from dynrisk.study.methods import NAMES
+from dynrisk.study.present import Table, number
+from dynrisk.study.simulation import overview
+from dynrisk.study.simulation.conclusions import conclusions, sweep_in_words
+from dynrisk.study.simulation.contests import CELL, contests
 
-_CELL = ["scenario", "cause", "landmark", "horizon"]
+_METRICS = {
+    "msep": "MSEP",
+    "auc": "realised AUC",
+    "relative_bias": "relative bias",
+    "coverage": "coverage",
+    "interval_length": "interval length",
+}
+
+
+def make(data: Summaries) -> dict[str, Table]:
+    """Every table, by its item's name."""
+    titles = data["scenarios"].set_index("scenario")["title"]
+    cells = contests(data["summary"], data["differences"])
+    verdicts, evidence = conclusions(data["summary"], data["differences"], data["sweep"])
+    made = {
+        "winners": overview.winners(data["ranking"], cells, data["scenarios"]),
+        "ratios": overview.ratios(data["ranking"], titles),
+        "conclusions": _conclusions(verdicts),
+        "contests": Table(cells, _tally(cells), _contests(cells, ["scenario"])),
+        "sweep": _sweep(data["sweep"]),
+        "evidence": _evidence(evidence),
+        "counts": _counts(data["counts"]),
+        "accuracy": _accuracy(data["summary"]),
+        "failures": _failures(data["failures"], titles),
+        "intervals": _intervals(data["summary"]),
+    }
+    return {name: _named(table, titles) for name, table in made.items()}
+
+
+def _named(table: Table, titles: pd.Series) -> Table:
+    """With the names that readers know for scenarios, methods and metrics."""
+    shown = table.values if table.shown is None else table.shown
+    names = {"scenario": titles.to_dict(), "method": NAMES, "metric": _METRICS}
+    shown = shown.assign(**{key: [each.get(v, v) for v in shown[key]] for key, each in names.items() if key in shown})
+    times = {key: shown[key].map("{:g}".format) for key in ("landmark", "horizon") if key in shown}
+    return table._replace(shown=shown.assign(**times).rename(columns=NAMES))
 
 
 def _wide(table: pd.DataFrame, rows: list[str], column: str) -> pd.DataFrame:
     """The `text` of each value of `column`, side by side, with everything in its first order."""
     wide = table.pivot(index=rows, columns=column, values="text")
     wide = wide.reindex(pd.MultiIndex.from_frame(table[rows].drop_duplicates()), columns=table[column].unique())
-    return worded(wide.reset_index(), "scenario", "metric").rename(columns=words)
+    return wide.reset_index()
 
 
 def _beside(values: pd.Series, others: pd.Series) -> list[str]:
     return [f"{value} ({other})" if other else value for value, other in zip(values, others.map(number))]
 
 
-def _conclusions(data: Summaries) -> Table:
-    table = conclusions(data["summary"], data["differences"])
+def _conclusions(table: pd.DataFrame) -> Table:
     tally = ", ".join(f"{verdict}: {count}" for verdict, count in table["verdict"].value_counts().items())
-    held = table["holds_in"].astype(str) + " of " + table["out_of"].astype(str)
-    shown = worded(table, "scenario").assign(cells=held)[
-        ["slides", "scenario", "criterion", "cells", "verdict", "found"]
+    verdicts = [
+        row.verdict if pd.isna(row.out_of) else f"{row.verdict} ({row.holds_in:.0f} of {row.out_of:.0f} cells)"
+        for row in table.itertuples()
     ]
+    shown = table.assign(verdict=verdicts)[["test", "slides", "scenario", "criterion", "verdict", "found", "table"]]
     return Table(table, f"{len(table)} tests of the slides' conclusions ({tally}).", shown)
+
+
+def _tally(cells: pd.DataFrame) -> str:
+    joint, landmark = ((cells["winner"] == side).sum() for side in ("joint", "landmark"))
+    return f"Of {len(cells)} cells the joint model wins {joint}, and the best landmark model {landmark}."
+
+
+def _contests(cells: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    shown = cells[[*keys, "landmark", "horizon"]].assign(
+        **{
+            "joint model's MSEP": cells["joint"],
+            "best landmark model": cells["method"].map(lambda method: NAMES[method].split()[0]),
+            "its MSEP": cells["best"],
+            "ratio": cells["ratio"].map("{:.2f}".format),
+            "difference": _beside(cells["difference"].map(number), cells["mc_se"]),
+        }
+    )
+    return shown.assign(winner=cells["winner"])
+
+
+def _sweep(sweep: pd.DataFrame) -> Table:
+    if sweep.empty:
+        return Table(sweep[["scenario", "value"]], "No scenario of this run has a sweep.")
+    finding = " ".join(sweep_in_words(rows) for _, rows in sweep.groupby("scenario", sort=False))
+    keys = ["scenario", "value"] if sweep["scenario"].nunique() > 1 else ["value"]
+    shown = _contests(sweep.assign(value=sweep["value"].map("{:g}".format)), keys)
+    return Table(sweep, f"{finding} Each value has at least {sweep['replicates'].min()} replicates.", shown)
+
+
+def _evidence(evidence: pd.DataFrame) -> Table:
+    keys = ["test", "scenario", "landmark", "horizon", "method", "holds"]
+    figures = evidence.assign(figures=[f"{row.quantity} {row.value:.4f}" for row in evidence.itertuples()])
+    shown = figures.groupby(keys, sort=False, dropna=False, as_index=False)["figures"].agg("; ".join)
+    shown["holds"] = shown.pop("holds").map({True: "yes", False: "no"})
+    return Table(
+        evidence, f"The conclusions hold in {(shown['holds'] == 'yes').sum()} of these {len(shown)} rows.", shown
+    )
 
 
 def _counts(counts: pd.DataFrame) -> Table:
@@ -44,6 +119,12 @@ def _counts(counts: pd.DataFrame) -> Table:
     return Table(counts, finding, _wide(counts.assign(name=names, text=text), ["scenario", "landmark"], "name"))
 
 
+def _by_cell(rows: pd.DataFrame, first: list[str]) -> pd.DataFrame:
+    """A row for each cell and a column for each method. The cell is one column, so that all fit across a page."""
+    cells = [f"{row.cause}, {row.landmark:g} to {row.landmark + row.horizon:g}" for row in rows.itertuples()]
+    return _wide(rows.assign(cell=cells), [*first, "scenario", "cell"], "method")
+
+
 def _accuracy(summary: pd.DataFrame) -> Table:
     msep, whole, auc = (summary[summary["metric"] == name] for name in ("msep", "msep_with_failures", "auc"))
     with_failures = whole["value"].where(msep["failures"].to_numpy() > 0)
@@ -51,24 +132,24 @@ def _accuracy(summary: pd.DataFrame) -> Table:
         msep.assign(text=_beside(msep["value"].map(number), with_failures)),
         auc.assign(text=[number(value, 3) for value in auc["value"]]),
     ]
-    best = whole.sort_values("value").drop_duplicates(_CELL)["method"].value_counts()
-    tally = ", ".join(f"{words(method)} in {count}" for method, count in best.items())
-    shown = _wide(pd.concat(rows), ["metric", *_CELL], "method")
+    best = whole.sort_values("value").drop_duplicates(CELL)["method"].value_counts()
+    tally = ", ".join(f"{NAMES[method].lower()} in {count}" for method, count in best.items())
+    shown = _by_cell(pd.concat(rows), ["metric"])
     return Table(pd.concat([msep, whole, auc]), f"The lowest MSEP of {best.sum()} cells: {tally}.", shown)
 
 
-def _failures(failures: pd.DataFrame) -> Table:
+def _failures(failures: pd.DataFrame, titles: pd.Series) -> Table:
     if failures.empty:
-        return Table(failures, "No fit failed.", fits="No fit failed.")
-    totals = failures.groupby([*_CELL, "method", "replicates"], as_index=False)["failures"].sum()
-    worst = totals.loc[totals["failures"].idxmax()]
+        return Table(failures, "No fit failed.", fits="No fit of the simulation failed.")
+    totals = failures.groupby([*CELL, "method", "replicates"], as_index=False)["failures"].sum()
+    worst = totals.loc[(totals["failures"] / totals["replicates"]).idxmax()]
     finding = (
-        f"Most failed for the {words(worst['method'])} model in the scenario {words(worst['scenario'])}, for "
+        f"The {NAMES[worst['method']].lower()} model failed most often, in “{titles[worst['scenario']]}” for "
         f"{worst['cause']} at landmark {worst['landmark']:g} "
         f"and horizon {worst['horizon']:g}: {worst['failures']} of {worst['replicates']}."
     )
-    shown = _wide(totals.assign(text=totals["failures"].astype(str)), [*_CELL, "replicates"], "method")
-    return Table(failures, finding, shown.fillna("0"), finding)
+    text = [f"{row.failures} of {row.replicates}" for row in totals.itertuples()]
+    return Table(failures, finding, _by_cell(totals.assign(text=text), []).fillna("0"), finding)
 
 
 def _intervals(summary: pd.DataFrame) -> Table:
@@ -79,18 +160,7 @@ def _intervals(summary: pd.DataFrame) -> Table:
     text = ["" if np.isnan(value) else format(value, forms[m]) for m, value in zip(rows["metric"], rows["value"])]
     joint = rows[rows["method"] == "joint_marginal"].groupby("metric")["value"]
     finding = (
-        f"The marginal joint estimator's bias is at most {joint.get_group('relative_bias').abs().max():.1%}, and its "
+        f"The joint model's bias is at most {joint.get_group('relative_bias').abs().max():.1%}, and its "
         f"coverage {joint.min()['coverage']:.1%} to {joint.max()['coverage']:.1%}."
     )
-    return Table(rows, finding, _wide(rows.assign(text=text), ["metric", *_CELL], "method"))
-
-
-def make(data: Summaries) -> dict[str, Table]:
-    """Every table, by its item's name."""
-    return {
-        "conclusions": _conclusions(data),
-        "counts": _counts(data["counts"]),
-        "accuracy": _accuracy(data["summary"]),
-        "failures": _failures(data["failures"]),
-        "intervals": _intervals(data["summary"]),
-    }
+    return Table(rows, finding, _by_cell(rows.assign(text=text), ["metric"]))

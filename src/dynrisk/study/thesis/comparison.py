@@ -28,7 +28,9 @@ def compare_models(
     posteriors: Mapping[str, Posterior], cohort: Cohort, times: Sequence[float] | None, shortlist: int
 ) -> dict[str, pd.DataFrame]:
     """The shortlist is the models with the highest cvDCL, summed over the times: by default six, evenly spaced."""
-    spaced = [float(f"{time:.2g}") for time in np.linspace(0, np.quantile(cohort.event_time, 0.8), 6) * 0.95]
+    start = cohort.outcomes.start
+    steps = np.linspace(0, np.quantile(cohort.event_time, 0.8) - start, 6) * 0.95
+    spaced = [start + float(f"{step:.2g}") for step in steps]
     comparison = compare(posteriors, cohort, times or spaced)
     summed = summed_cvdcl(comparison)
     models = (
@@ -48,8 +50,10 @@ def compare_models(
             shortlisted=summed.rank(ascending=False, method="first").to_numpy() <= shortlist,
         )
     )
-    estimates = [posterior.summary().assign(model=name) for name, posterior in posteriors.items()]
-    standard = next(iter(posteriors))
-    if len(totals := total_effects(posteriors[standard])):
-        estimates.insert(1, totals.assign(model=standard))
+    estimates = [
+        table.assign(model=name)
+        for name, posterior in posteriors.items()
+        for table in (posterior.summary(), total_effects(posterior))
+        if len(table)
+    ]
     return {"estimates": pd.concat(estimates), "models": models, "comparison": comparison}

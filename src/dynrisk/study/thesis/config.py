@@ -1,17 +1,27 @@
 """The configuration of the cohorts and of the thesis's analysis."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from dynrisk.cohort.causes import by_cause
-from dynrisk.joint.model import JointModel
 from dynrisk.joint.priors import Priors
-from dynrisk.study.settings import Association, Name, Range, Settings
+from dynrisk.study.settings import Association, Covariance, Markers, Name, Range, Settings
+from dynrisk.study.thesis.cohorts import joint_model
 from dynrisk.study.thesis.stand_in import generating_model
+from dynrisk.study.workflow import model_settings, panel_settings, validation_settings
 
 Status = str | int | float | bool
-Quantity = Literal["patients", "visits", "events", "median follow-up", "longest follow-up", "median visits per patient"]
+Quantity = Literal[
+    "patients",
+    "visits",
+    "events",
+    "median follow-up",
+    "median observed time",
+    "longest follow-up",
+    "median visits per patient",
+]
 ShapeAndRate = tuple[PositiveFloat, PositiveFloat]
 
 
@@ -24,7 +34,16 @@ class Columns(Settings):
     status: str | None = None
     censored: Status | list[Status] | None = None
     events: dict[str, Status | list[Status]] | None = None
+    entry: str | float | None = None
+    event_after: str | None = None
+    exact_times: bool | None = None
     baseline: list[str] | None = None
+    varying: list[str] | None = None
+    missing: Literal["error", "exclude"] | None = None
+    covariates: list[str] | None = None
+    earlier_visits: Literal["exclude", "keep"] | None = None
+    same_unit: bool | None = None
+    outliers: Literal["check", "exclude", "keep"] | None = None
     look_back: NonNegativeFloat | None = None
     late_visits: Literal["check", "exclude"] | None = None
     analyte: str | None = None
@@ -41,7 +60,8 @@ class Dates(Settings):
     inclusion: str = "inclusion"
     event_date: str | dict[str, str] = "event_date"
     last_contact: str = "last_contact"
-    unit: Literal["days", "weeks", "months", "years"] = "years"
+    origin: str | None = None
+    unit: Literal["hours", "days", "weeks", "months", "years"] = "years"
     date_order: Literal["day-first", "month-first"] | None = None
 
 
@@ -85,6 +105,7 @@ class StandIn(Settings):
     marker: dict[str, float]
     sigma: PositiveFloat
     effect_sds: list[PositiveFloat]
+    effect_correlations: list[float] | None = None
     hazard: dict[str, float]
     value: float
     log_baseline: float
@@ -93,29 +114,60 @@ class StandIn(Settings):
 
     @model_validator(mode="after")
     def _coefficients_match_the_formulas(self) -> Self:
+        q = len(self.effect_sds)
+        if self.effect_correlations and len(self.effect_correlations) != q * (q - 1) // 2:
+            raise ValueError("effect_correlations has one value for each pair of effects")
         generating_model(self.model_dump())
         return self
 
 
-class Validation(Settings):
-    """How a cohort is cross-validated. What is left out comes from the cohort's block and its follow-up."""
+class Scored(Settings):
+    """What every cross-validation has. Formulas that are left out are the cohort's."""
 
+    note: str = ""
     landmarks: list[NonNegativeFloat] | None = Field(default=None, min_length=1)
     horizons: list[PositiveFloat] | None = Field(default=None, min_length=1)
-    note: str = ""
-    columns: Columns = Columns()
-    marker: str | None = None
+    folds: int = Field(default=5, ge=2)
+    repeats: PositiveInt = 1
     random: str | None = None
     hazard: str | dict[str, str] | None = None
-    association: Association = Field(default=["value"], min_length=1)
-    average: list[Association] = Field(default=[["value"], ["value", "slope"], ["value", "area"]])
-    folds: int = Field(default=5, ge=2)
+    covariance: Covariance | None = None
 
 
-def _check_model(formulas: dict[str, Any], events: dict[str, Any] | None) -> None:
-    JointModel(**formulas)
+class LandmarkModels(Settings):
+    """Where the landmark models need simpler formulas than the joint model."""
+
+    marker: Markers | None = None
+    random: str | None = None
+    hazard: str | dict[str, str] | None = None
+    association: Association | None = None
+
+
+class Validation(Scored):
+    """With no `association` or `average`, those are what the comparison of models favours."""
+
+    columns: Columns = Columns()
+    marker: Markers | None = None
+    association: Association | None = None
+    average: list[Association] | None = None
+    landmark_models: LandmarkModels = LandmarkModels()
+    stack: bool = True
+    thresholds: list[Annotated[float, Field(gt=0, lt=1)]] = Field(default=[0.05, 0.1, 0.2, 0.3, 0.4], min_length=1)
+
+
+class Panel(Scored):
+    """Joint models that differ in their markers. The first is the reference."""
+
+    models: dict[str, Markers] = Field(min_length=2)
+    association: Association = "value"
+
+
+def check_model(formulas: Mapping[str, Any], association: Any, events: Mapping[str, Any] | None) -> None:
+    """Refuse formulas that no data could fit."""
+    joint_model(formulas, association)
     if events:  # otherwise only the data know the causes
         by_cause(formulas["hazard"], tuple(events), "hazard")
+        by_cause(association, tuple(events), "association")
 
 
 class CohortSettings(Settings):
@@ -123,6 +175,8 @@ class CohortSettings(Settings):
 
     title: str | None = None
     note: str = ""
+    sources: list[str] = Field(default=[])
+    labels: dict[str, str] = Field(default={})
     builtin: Literal["pbc"] | None = None
     stand_in: StandIn | None = None
     visits: str | None = None
@@ -130,24 +184,31 @@ class CohortSettings(Settings):
     columns: Columns = Columns()
     dates: Dates | None = None
     unit: str | None = None
-    marker: str
+    marker: Markers
     random: str = "~ 1"
     hazard: str | dict[str, str] = "~ 1"
+    covariance: Covariance | None = None
+    baseline_knots: list[PositiveFloat] | None = None
     priors: PriorSettings = PriorSettings()
     times: list[NonNegativeFloat] | None = Field(default=None, min_length=1)
     max_wait: PositiveFloat
     validation: Validation | Literal[False] = Validation()
+    panel: Panel | None = None
     published: dict[Quantity, float] = Field(default={})
 
     @model_validator(mode="after")
     def _usable(self) -> Self:
         if sum(source is not None for source in (self.builtin, self.stand_in, self.visits)) != 1:
             raise ValueError("give one of visits (with subjects, if there is such a file), builtin and stand_in")
-        formulas: dict[str, Any] = self.model_dump(include={"marker", "random", "hazard"})
-        _check_model(formulas, self.columns.events)
+        block, events = self.model_dump(exclude_none=True), self.columns.events
+        check_model(model_settings(block), "value", events)
         if self.validation:
-            changed = self.validation.model_dump(include=set(formulas), exclude_none=True)
-            _check_model(formulas | changed, self.validation.columns.events or self.columns.events)
+            settings, causes = validation_settings(block), self.validation.columns.events or events
+            for association in [settings.get("association", "value"), *settings.get("average", [])]:
+                check_model(settings["formulas"], association, causes)
+            check_model(settings["landmark_formulas"], settings["landmark_formulas"]["association"], causes)
+        for markers in block["panel"]["models"].values() if self.panel else ():
+            check_model(panel_settings(block)["formulas"] | {"marker": markers}, block["panel"]["association"], events)
         Priors(**self.priors.model_dump(exclude_none=True))
         return self
 
@@ -170,7 +231,7 @@ class Nested(Settings):
 class Thesis(Settings):
     """The analysis that every cohort gets."""
 
-    models: dict[Name, Annotated[Association, Field(min_length=1)]] = Field(min_length=1)
+    models: dict[Name, Association] = Field(min_length=1)
     use_models: list[Name] | None = Field(default=None, min_length=1)
     shortlist: PositiveInt = 3
     min_survival: float = Field(default=0.8, gt=0, lt=1)

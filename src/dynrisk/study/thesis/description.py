@@ -1,86 +1,96 @@
 """A cohort in numbers, before any joint model."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from lifelines import CoxPHFitter, KaplanMeierFitter
+from lifelines import CoxPHFitter
 from lifelines.exceptions import ConvergenceError
 
 from dynrisk.cohort.causes import by_cause
 from dynrisk.cohort.cohort import Cohort
 from dynrisk.cohort.descriptions import trajectory_table
+from dynrisk.cohort.follow_up import median_follow_up
 from dynrisk.cohort.histories import Histories
 from dynrisk.cohort.inputs import Inputs, Reading
-from dynrisk.formulas.design import Design, both_sides, right_side
-from dynrisk.study.thesis.cohorts import StudyCohort
+from dynrisk.formulas.design import Design
+from dynrisk.formulas.expressions import evaluate, variables
+from dynrisk.formulas.terms import Term, hazard_terms
+from dynrisk.study.thesis.cohorts import StudyCohort, readings
 
 
 def describe(study: StudyCohort, hazard: str | Mapping[str, str]) -> dict[str, pd.DataFrame]:
     """The reading report, counts, baseline Cox models, trajectories, and a synthetic cohort's generating values."""
-    cohort, marker = study.whole, both_sides(study.source["marker"])[0]
-    formulas = by_cause(hazard, cohort.causes, "hazard")
-    histories = Inputs.learn(
-        cohort, [Reading.of(marker)], [term for formula in formulas for term in right_side(formula)]
-    )[1]
+    cohort, markers = study.whole, readings(study.source["marker"])
+    hazards = [hazard_terms(formula) for formula in by_cause(hazard, cohort.causes, "hazard")]
+    inputs, histories = Inputs.learn(cohort, markers, [term for terms, strata in hazards for term in (*terms, strata)])
     generating = pd.DataFrame(columns=["part", "cause", "term", "estimate"])
     if "stand_in" in study.source:
         from dynrisk.study.thesis.stand_in import generating_model
 
         generating = generating_model(study.source["stand_in"]).summary()[generating.columns]
     quantities = [
-        *_quantities(cohort, histories, marker),
-        ("patients held out as examples", len(cohort) - len(study.learning)),
+        *((None, *count) for count in _counts(cohort, histories)),
+        (None, "patients held out as examples", len(cohort) - len(study.learning)),
+        *_columns(histories, inputs.markers),
     ]
     return {
         "reading": cohort.report().drop(columns="examples"),  # its ids stay in the log, out of what is published
-        "description": pd.DataFrame(quantities, columns=["quantity", "value"]),
-        "cox": pd.concat(_baseline_cox(cohort, histories, k, formula, marker) for k, formula in enumerate(formulas)),
-        "trajectories": trajectory_table(cohort, marker),
+        "description": pd.DataFrame(quantities, columns=["column", "quantity", "value"]),
+        "cox": pd.concat(_baseline_cox(cohort, histories, markers[0], k, *each) for k, each in enumerate(hazards)),
+        "trajectories": trajectory_table(cohort, markers[0]),
         "generating": generating,
     }
 
 
-def _quantities(cohort: Cohort, histories: Histories, marker: str) -> Iterator[tuple[str, Any]]:
-    median = float(np.median(cohort.event_time))
+def _counts(cohort: Cohort, histories: Histories) -> Iterator[tuple[str, Any]]:
     yield from {"patients": len(cohort), "visits": len(histories.value), "events": np.sum(cohort.cause > 0)}.items()
     yield from (
         (f"events: {cause}", np.sum(cohort.cause == k))
         for k, cause in enumerate(cohort.causes, 1)
         if len(cohort.causes) > 1
     )
-    yield "median follow-up", median
-    yield "longest follow-up", cohort.follow_up
+    yield "median follow-up", median_follow_up(cohort.outcomes)
+    yield "median observed time", float(np.median(cohort.event_time - cohort.outcomes.entry))
+    yield "longest follow-up", float(np.max(cohort.event_time - cohort.outcomes.entry))
     yield "median visits per patient", float(np.median(histories.n_visits))
-    yield (
-        "Kaplan-Meier event-free share at median follow-up",
-        KaplanMeierFitter().fit(cohort.event_time, cohort.cause > 0).predict(median),
-    )
-    for name, values in {**histories.covariates, marker: histories.value}.items():
+
+
+def _columns(histories: Histories, markers: Sequence[Reading]) -> Iterator[tuple[str, str, Any]]:
+    measured = {marker.expression: histories.of_marker(number).value for number, marker in enumerate(markers)}
+    for name, values in {**histories.covariates, **measured}.items():
         if isinstance(values, pd.Categorical):
-            yield from ((f"{name} = {level}", count) for level, count in values.value_counts().items())
+            yield from ((name, f"number with {level}", count) for level, count in values.value_counts().items())
         elif np.isin(values, (0, 1)).all():
-            yield f"{name} = 1", values.sum()
+            yield name, "number with 1", values.sum()
         else:
-            yield from ((f"{name}: mean", values.mean()), (f"{name}: SD", values.std(ddof=1)))
+            yield from ((name, "mean", values.mean()), (name, "SD", values.std(ddof=1)))
 
 
-def _baseline_cox(cohort: Cohort, histories: Histories, k: int, formula: str, marker: str) -> pd.DataFrame:
-    """Among those measured at all, followed from their first value so that it is never a value from the future."""
-    design = Design.for_hazard(formula, histories.covariates, cohort.layout.time, histories.ids)
-    patients, first = np.unique(histories.patient, return_index=True)
-    columns = np.column_stack(
-        [design.covariate_columns(histories.covariates, histories.ids)[patients], histories.value[first]]
-    )
+def _baseline_cox(
+    cohort: Cohort, histories: Histories, marker: Reading, k: int, terms: Sequence[Term], strata: Term
+) -> pd.DataFrame:
+    """Among those with the first marker, followed from its first value so that it is never a value from the future.
+
+    Terms that change with time are left out.
+    """
+    own, time = histories.of_marker(0), cohort.layout.time
+    own = own.rows(own.time >= cohort.outcomes.entry[own.patient])
+    patients, first = np.unique(own.patient, return_index=True)
+    data = {name: values[first] for name, values in own.covariates_at_visits().items()}
+    constant = [term for term in terms if not any(time in variables(factor) for factor in term)]
+    design = Design.without_intercept(constant, data | {time: own.time[first]}, time, own.ids[patients])
+    columns = np.column_stack([design.covariate_columns(data, own.ids[patients]), own.value[first]])
+    groups = {f"stratum{i}": evaluate(factor, data, {}).codes for i, factor in enumerate(strata)}
     table = (
         pd.DataFrame(columns)
         .add_prefix("x")
-        .assign(time=cohort.event_time[patients] - histories.time[first], event=cohort.cause[patients] == k + 1)
+        .assign(time=cohort.event_time[patients] - own.time[first], event=cohort.cause[patients] == k + 1, **groups)
     )
-    rows = pd.DataFrame({"cause": cohort.causes[k], "term": [*design.names, f"first {marker}"], "patients": len(table)})
+    rows = pd.DataFrame({"cause": cohort.causes[k], "term": [*design.names, marker.expression], "patients": len(table)})
     try:
-        summary = CoxPHFitter().fit(table, "time", "event").summary
+        summary = CoxPHFitter().fit(table, "time", "event", strata=list(groups) or None).summary
     except ConvergenceError:
         return rows.assign(hazard_ratio=np.nan, lower=np.nan, upper=np.nan, p=np.nan)
     names = {"hazard_ratio": "exp(coef)", "lower": "exp(coef) lower 95%", "upper": "exp(coef) upper 95%", "p": "p"}

@@ -18,8 +18,8 @@ from dynrisk.scheduling.plans import information_gain, plan_visits
 from dynrisk.scheduling.window import Window
 from dynrisk.selection.average import ModelAverage
 from dynrisk.selection.criteria import compare
-from dynrisk.study.thesis.cohorts import AVERAGE, EXAMPLE_VISITS, ILLUSTRATED_VISIT, StudyCohort
-from dynrisk.study.thesis.nested import nested_gain
+from dynrisk.study.thesis.cohorts import AVERAGE, ILLUSTRATED_VISIT, StudyCohort, visit_times
+from dynrisk.study.thesis.nested import is_plain, nested_gain
 
 
 def follow_examples(
@@ -34,11 +34,11 @@ def follow_examples(
     standard = next(iter(posteriors.values()))
     average = ModelAverage({name: posteriors[name] for name in models.model[models.shortlisted]})
     histories = [standard.inputs.read(patient) for patient in study.examples]
-    visits = [np.unique(h.time[h.time < standard.follow_up])[:EXAMPLE_VISITS] for h in histories]
+    visits = [visit_times(standard, patient) for patient in study.examples]
     cvdcl = compare(average.posteriors, study.learning, visits[0]).query("criterion == 'cvDCL'")
     parts: dict[str, list[pd.DataFrame]] = defaultdict(list)
     for example, (patient, history, times) in enumerate(zip(study.examples, histories, visits), 1):
-        end = min(times[-1] + max(2 * limits["max_wait"], 0.4 * times[-1]), standard.follow_up)
+        end = min(times[-1] + max(2 * limits["max_wait"], 0.4 * (times[-1] - times[0])), standard.follow_up)
         for visit, landmark in enumerate(times.tolist(), 1):
             keys = {"example": example, "visit": visit, "landmark": landmark}
             view = outlook(standard, history.until(landmark), landmark, end, "patient", seed)
@@ -61,7 +61,10 @@ def follow_examples(
     return {
         **{name: pd.concat(tables) for name, tables in parts.items()},
         "schematic": _schematic(standard, histories[0], visits[0][-1], landmark, limits).assign(
-            visit=visit, window_end=window_end, min_survival=limits["min_survival"], marker=standard.inputs.marker
+            visit=visit,
+            window_end=window_end,
+            min_survival=limits["min_survival"],
+            marker=standard.inputs.markers[0].expression,
         ),
         "nested": _both_estimators(standard, study.examples[0], visits[0][0], first_end, nested, seed),
     }
@@ -71,7 +74,7 @@ def _plans(
     model: Mixture, patient: Patients, landmark: float, limits: Mapping[str, Any], seed: int
 ) -> Iterator[pd.DataFrame]:
     for n_visits in (1, 2):
-        plan = plan_visits(model, patient, landmark, n_visits, **limits, seed=seed)
+        plan = plan_visits(model, patient, landmark, n_visits, **limits, seed=seed, tolerance=0)  # the plain maximum
         times = plan.candidates.times
         yield plan.candidates[["ekl", "ekl_se", "survival", "best", "tied"]].assign(
             n_visits=n_visits,
@@ -95,7 +98,7 @@ def _schematic(
         theta[None],
         quasi_normals(1024, structure.trajectory.n_effects, 0),
     )
-    times = np.linspace(0, last_visit, 60)
+    times = np.linspace(max(model.start, history.time[0]), last_visit, 60)
     hazard = np.exp(structure.log_hazards(theta, seen, drawn.weight @ drawn.path[0], times)).sum(axis=2)[0]
     window = Window(model, history.until(landmark), np.ones((1, 1)), np.array([landmark]), 2.5 * limits["max_wait"])
     waits = np.linspace(1e-9, 1, 60) * window.longest
@@ -106,12 +109,12 @@ def _schematic(
 def _both_estimators(
     model: Posterior, patient: Patients, landmark: float, end: float, nested: Mapping[str, int], seed: int
 ) -> pd.DataFrame:
-    """run, time, ekl, ekl_se. Run 0 is the particle estimator, and the others the nested scheme."""
+    """run, time, ekl, ekl_se. Run 0 is the particle estimator, and the others the nested scheme, where it applies."""
     times, fine = (np.linspace(landmark, end, steps + 1)[1:] for steps in (5, 20))
     gains = information_gain(model, patient, landmark, fine.tolist(), seed)
     rows = [(0, *row) for row in zip(fine, gains.ekl, gains.ekl_se)]
     rng = np.random.default_rng(seed)
-    for run in range(1, nested["runs"] + 1):
+    for run in range(1, nested["runs"] + 1) if is_plain(model, model.read_one(patient, landmark)) else ():
         rows += [
             (
                 run,

@@ -6,6 +6,7 @@ import pandas as pd
 from dynrisk import plots
 from dynrisk.plots import thesis
 from dynrisk.plots.cohort import draw_trajectories
+from dynrisk.plots.style import label
 from dynrisk.scheduling.outlook import Outlook
 from dynrisk.study.files import Summaries
 from dynrisk.study.present import Drawn
@@ -17,13 +18,14 @@ def make(data: Summaries, time_label: str) -> dict[str, Drawn]:
     first, second = _outlooks(data, 1), _outlooks(data, 2)
     setting, hazard = schematic.iloc[0], schematic.value[schematic.curve == "hazard"]
     landmark, planned = list(first.items())[setting.visit - 1]
-    means = data["trajectories"].query("line > 0").groupby("outcome", sort=False).value.mean()
+    drawn = data["trajectories"].query("line > 0").groupby("outcome", sort=False).value
+    means = "; ".join(f"{mean:.2f} for {label(outcome)}" for outcome, mean in drawn.mean().items())
     inside, ratio = incidence.fitted.between(incidence.lower, incidence.upper), baseline.groupby("cause").hazard
     labels = time_label, setting.marker
     return {
         "figure_1": Drawn(
             draw_trajectories(data["trajectories"], time_label),
-            f"The mean of the values drawn is {'; '.join(f'{v:.2f} for {outcome}' for outcome, v in means.items())}.",
+            f"The mean of {label(setting.marker, unit=False)} is {means}." if means else "Each band is one level.",
         ),
         "figure_2": Drawn(
             thesis.hazard_and_marker(schematic, first[max(first)], *labels),
@@ -39,7 +41,7 @@ def make(data: Summaries, time_label: str) -> dict[str, Drawn]:
         "residuals": Drawn(
             plots.residuals(residuals, time_label),
             f"The residuals have mean {residuals.standardised.mean():.3f} and SD {residuals.standardised.std():.2f}; "
-            f"{(residuals.standardised.abs() > 3).mean():.1%} lie beyond 3, where normal errors would put under 0.3%.",
+            f"{(residuals.standardised.abs() > 3).mean():.1%} lie beyond 3, where a right model would put 0.3%.",
         ),
         "incidence": Drawn(
             plots.incidence(incidence, time_label),
@@ -72,6 +74,8 @@ def _change(outlooks: dict[float, Outlook]) -> str:
 
 def _noise(runs: pd.DataFrame) -> str:
     ours, nested = runs[runs.run == 0], runs[runs.run > 0]
+    if nested.empty:
+        return f"The gain reaches {ours.ekl.max():.2g} nats. The nested scheme needs one plain Gaussian marker."
     picks = nested.loc[nested.groupby("run").ekl.idxmax()].time.nunique()
     return (
         f"The nested scheme's standard error is {nested.ekl_se.mean():.2g} nats, "

@@ -16,7 +16,13 @@ from dynrisk.joint.prediction import JointPredictor
 _CELLS = 100  # before the landmark and after it; the hazard is constant within each
 
 
-class _Patient:
+def is_plain(model: JointPredictor, history: Histories) -> bool:
+    """Whether the scheme applies: to one Gaussian marker with exact values, constant covariates and time from 0."""
+    families = [marker.family for marker in model.inputs.markers]
+    return families == ["gaussian"] and not (history.censoring.any() or model.inputs.varying or model.start)
+
+
+class PatientModel:
     """One patient under each of several thetas. Times are cells of a grid that has the visits among its edges."""
 
     def __init__(
@@ -87,7 +93,7 @@ def nested_gain(
 ) -> tuple[float, float]:
     """EKL of visits at `times` and its standard error, from Q = `outer` futures with L = `inner` draws for each."""
     rng, thetas, n_causes = np.random.default_rng(seed), model.thetas(200), len(model.causes)
-    subject = _Patient(model, model.read_one(patient, landmark), thetas, landmark, np.sort(times))
+    subject = PatientModel(model, model.read_one(patient, landmark), thetas, landmark, np.sort(times))
     none, gains = np.zeros(0), np.zeros(outer)
     for repeat in range(outer):
         # Steps 1 to 5: one draw of (theta, b) gives the measurements and the event.

@@ -11,7 +11,7 @@ from dynrisk.study.thesis.cohorts import AVERAGE, ILLUSTRATED_VISIT
 _LIMITS = {"max_wait": "the longest wait", "min_survival": "the risk limit", "follow_up": "the end of follow-up"}
 
 
-def make(data: Summaries) -> dict[str, Table]:
+def make(data: Summaries, unit: str) -> dict[str, Table]:
     """Every table, by its name in the catalogue."""
     weights, plans = data["example_models"], data["plans"]
     marks = np.where(plans.best, "*", np.where(plans.tied, "=", ""))
@@ -22,7 +22,7 @@ def make(data: Summaries) -> dict[str, Table]:
     single, later = pairs[pairs.model != AVERAGE], min(ILLUSTRATED_VISIT, plans.visit.max())
     return {
         "table_3": _weights(weights[weights.example == 1]),
-        "table_4": _next_visit(plans[plans.n_visits == 1]),
+        "table_4": _next_visit(plans[plans.n_visits == 1], f" {unit}".rstrip()),
         "table_5": _pairs(single[single.visit == 1]),
         "table_6": _pairs(single[single.visit == later]),
         "two_visits_averaged": _best_pairs(pairs[pairs.best]),
@@ -88,17 +88,28 @@ def _side_by_side(rows: pd.DataFrame, columns: dict[str, list[str]]) -> pd.DataF
     return both.drop(columns=["landmark", "step"])
 
 
-def _next_visit(rows: pd.DataFrame) -> Table:
-    columns = {"u": _times(rows["last"]), "EKL": rows.cell.tolist(), "survival": [number(s, 3) for s in rows.survival]}
+def _next_visit(rows: pd.DataFrame, unit: str) -> Table:
+    columns = {
+        "visit": _times(rows["last"]),
+        "gain": rows.cell.tolist(),
+        "survival": [number(s, 3) for s in rows.survival],
+    }
     finding = (
         f"Gains run from {_nats(rows.ekl.min())} to {_nats(rows.ekl.max())} nats. {_errors(rows)} "
         f"Each visit is planned twice, and {_at_limit(rows[rows.best])}"
     )
-    return Table(rows.drop(columns="cell"), finding, _side_by_side(rows, columns))
+    plans = rows[rows.best & (rows.model == AVERAGE)]
+    waits = plans["last"] - plans.landmark
+    limited = f"{(plans.limited_by != 'none').sum()} of {len(plans)} plans"
+    headline = (
+        f"For a patient whose marker changes, the planned wait is {waits.min():.2g} to {waits.max():.2g}{unit}. "
+        f"A limit on the wait or the risk, and not the information, sets {limited}."
+    )
+    return Table(rows.drop(columns="cell"), finding, _side_by_side(rows, columns), headline=headline)
 
 
 def _best_pairs(best: pd.DataFrame) -> Table:
-    columns = {"s1": _times(best["first"]), "s2": _times(best["last"]), "EKL": best.cell.str.rstrip("*").tolist()}
+    columns = {"s1": _times(best["first"]), "s2": _times(best["last"]), "gain": best.cell.str.rstrip("*").tolist()}
     gap = best.groupby("visit")[["first", "last"]].agg(np.ptp).to_numpy().max()
     return Table(
         best.drop(columns="cell"),

@@ -16,10 +16,13 @@ CAUSE = "event"
 
 def generating_model(settings: Mapping[str, Any]) -> Truth:
     """The thesis's M1, with its Table 2 and the stated assumptions."""
+    sds = np.array(settings["effect_sds"])
+    below = np.zeros((len(sds), len(sds)))
+    below[np.tril_indices(len(sds), -1)] = settings.get("effect_correlations") or 0
     return JointModel(**settings["model"], association=["value"]).with_parameters(
         marker=settings["marker"],
         sigma=settings["sigma"],
-        covariance=np.diag(np.square(settings["effect_sds"])),
+        covariance=(below + below.T + np.eye(len(sds))) * np.outer(sds, sds),
         hazard={CAUSE: settings["hazard"]},
         association={CAUSE: {"value": settings["value"]}},
         baseline={CAUSE: settings["log_baseline"]},

@@ -1,0 +1,1 @@
+"""The thesis's claims, each tested on the cohorts that repeat it."""

@@ -1,0 +1,1 @@
+"""Which markers add to the first, by cross-validated scores."""
