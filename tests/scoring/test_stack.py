@@ -72,6 +72,7 @@ def test_a_saved_stack_predicts_the_same(stack, tmp_path):
     stack.save(tmp_path / "stack.dynrisk")
     loaded = dr.load(tmp_path / "stack.dynrisk")
     pd.testing.assert_frame_equal(loaded.weights(), stack.weights())
+    assert (loaded.n_patients, loaded.n_events["1"]) == (400, np.sum(COHORT.cause == 1))
     # Landmark models save summaries of their baselines, so the stack must equal that of its members saved one by one.
     members = {}
     for name, model in stack.models.items():

@@ -86,6 +86,13 @@ def calibration(
     -------
     Figure
         The groups as points and the smooth curve as a line, both with limits. A cell's panels share their scale.
+
+    Examples
+    --------
+    >>> cell = {"model": "joint", "cause": "death", "landmark": 3, "horizon": 2}
+    >>> groups = {"predicted": [0.1, 0.4], "observed": [0.1, 0.3], "lower": [0, 0.2], "upper": [0.2, 0.5]}
+    >>> calibration(pd.DataFrame(cell | groups)).axes[0].get_title().splitlines()
+    ['joint', 'death, 3 to 5']
     """
     groups = _chosen(
         table.calibration if isinstance(table, Scores) else table, cause=cause, landmark=landmark, horizon=horizon
@@ -134,6 +141,13 @@ def decision_curve(
     -------
     Figure
         A single model also has its limits; those of several would hide one another.
+
+    Examples
+    --------
+    >>> cell = {"model": "joint", "cause": "death", "landmark": 3, "horizon": 2}
+    >>> curve = {"threshold": [0.1, 0.2], "net_benefit": [0.15, 0.1], "treat_all": [0.11, 0], "lower": 0, "upper": 0.2}
+    >>> decision_curve(pd.DataFrame(cell | curve)).axes[0].get_ylabel()
+    'Net benefit'
     """
     benefits = table.net_benefit if isinstance(table, Scores) else table
     if benefits.empty:
@@ -174,6 +188,13 @@ def scores(table: Scores | pd.DataFrame, metrics: Sequence[str] = ("auc", "brier
     Returns
     -------
     Figure
+
+    Examples
+    --------
+    >>> cell = {"model": "joint", "cause": "death", "landmark": 3, "horizon": 2}
+    >>> ipa = {"metric": ["ipa"], "estimate": 0.3, "lower": 0.2, "upper": 0.4}
+    >>> scores(pd.DataFrame(cell | ipa), "ipa").axes[0].get_ylabel()
+    'IPA'
     """
     table = table.metrics if isinstance(table, Scores) else table
     metrics = [metrics] if isinstance(metrics, str) else metrics

@@ -62,6 +62,19 @@ class StackFit(Predictor):
         return min(model.follow_up for model in self.models.values())
 
     @property
+    def n_patients(self) -> int | None:
+        """The size of the learning cohort, if a member records it."""
+        return self._recorded("n_patients")
+
+    @property
+    def n_events(self) -> Mapping[str, int] | None:
+        """Its events by cause, likewise."""
+        return self._recorded("n_events")
+
+    def _recorded(self, name: str) -> Any:
+        return next(filter(None, (getattr(model, name, None) for model in self.models.values())), None)
+
+    @property
     def converged(self) -> bool:
         """Whether every member did."""
         return all(getattr(model, "converged", True) for model in self.models.values())
