@@ -68,7 +68,7 @@ def with_times(visits: pd.DataFrame, time: np.ndarray, layout: Layout) -> pd.Dat
     return visits.drop(columns=list(replaced - {None})).assign(**{layout.time: time})
 
 
-def _has_dates(table: pd.DataFrame, layout: Layout) -> bool:
+def has_dates(table: pd.DataFrame, layout: Layout) -> bool:
     """A model fitted on dates also takes patients in model time, if they come without visit dates."""
     if layout.unit is None:
         return False
@@ -87,7 +87,7 @@ def patient_table(patients: Table, layout: Layout, text: Sequence[str] = ()) -> 
     table = read_visits(patients, layout, text)
     if table.empty:
         raise InputError("The table of patients has no rows.")
-    if not _has_dates(table, layout):
+    if not has_dates(table, layout):
         return table
     others = _present(table, [layout.entry, *(name for name, _, _ in layout.endings if name != EVENT_TIME)])
     return with_dates(table, layout.id, [layout.date, layout.time_zero, *others], layout.date_order)
@@ -96,7 +96,7 @@ def patient_table(patients: Table, layout: Layout, text: Sequence[str] = ()) -> 
 def patient_rows(patients: Table, layout: Layout, text: Sequence[str] = ()) -> tuple[Rows, bool]:
     """All of new patients' rows, with visits, entries and events in model time; and whether they came as dates."""
     table = patient_table(patients, layout, text)
-    dated = _has_dates(table, layout)
+    dated = has_dates(table, layout)
     names = _present(table, [layout.entry, *(name for name, _, _ in layout.endings)])
     dates = {find_column(table, name) for name in names if layout.unit is not None and name != EVENT_TIME}
     if dated or (dates and find_column(table, layout.time_zero) is not None):
