@@ -14,7 +14,7 @@ from dynrisk.joint.smoothing import Penalty
 from dynrisk.joint.specification import Specification
 from dynrisk.joint.structure import Structure
 from dynrisk.markers.quadrature import FIT_ERROR, shortfall
-from dynrisk.markers.start import rough_information
+from dynrisk.markers.start import least_information, rough_information
 from dynrisk.markers.summary import reported_root, wald_summary
 from dynrisk.numerics.optimise import climb, inverse_root, maximise
 from dynrisk.numerics.rules import quasi_normals
@@ -66,6 +66,7 @@ def fit_joint(model: Specification, cohort: Cohort, progress: bool) -> Fit:
     """See `JointModel.fit`."""
     problem = Problem.of(model, cohort)
     structure, theta, penalty = problem.structure, problem.start.copy(), Penalty(problem)
+    least = least_information(structure.trajectory, problem.covariance, len(theta))
     with progress_bar("Fitting", progress, unit=" likelihoods") as bar:
 
         def counted(likelihood: Likelihood, thetas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -73,7 +74,7 @@ def fit_joint(model: Specification, cohort: Cohort, progress: bool) -> Fit:
             return likelihood.totals(thetas)
 
         def information(likelihood: Likelihood) -> np.ndarray:
-            return rough_information(structure.trajectory, likelihood.scores(theta), problem.covariance)
+            return rough_information(likelihood.scores(theta), least)
 
         def improve(likelihood: Likelihood) -> np.ndarray:
             objective = partial(counted, likelihood)
@@ -88,13 +89,15 @@ def fit_joint(model: Specification, cohort: Cohort, progress: bool) -> Fit:
             structure, likelihood, fault = problem.approach(structure, improve, FIT_ERROR, strictness=4**attempt)
             objective = penalty.on(partial(counted, likelihood))
             before = objective(theta[None])[0][0]
-            best = maximise(objective, theta, inverse_root(information(likelihood) + penalty.matrix)[0])
-            rise, best = best.value - before, penalty.settle(partial(counted, likelihood), best)
+            best = maximise(objective, theta, inverse_root(information(likelihood) + penalty.matrix)[0], least)
+            rise, best = best.value - before, penalty.settle(partial(counted, likelihood), best, least)
             runaway = _runaway(problem, best.root)
             settled = rise < _FAR * len(cohort) and not best.problem
             if settled or runaway or not np.isfinite(best.value):
                 break
             theta[:] = best.point
+    if likelihood.batch.scattered:  # the estimate needs fewer points than its log-likelihood does
+        likelihood = likelihood.calibrated(best.point, FIT_ERROR, strictness=8)
     loglik = float(likelihood.log_likelihoods(best.point).sum())
     fault = runaway or best.problem or fault or shortfall(likelihood.batch)
     size = penalty.effective_parameters(best.root)

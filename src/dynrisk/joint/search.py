@@ -69,17 +69,18 @@ class Problem:
             return likelihood
 
         probed = self.probed()
+        everyone = len(probed) == len(self.histories)
         some = self.histories.take(probed), self.outcomes.take(probed)
         likelihood = coarse(structure, self.histories, self.outcomes)
         while True:
             theta = improve(likelihood)
             finer = structure.with_time_nodes(2 * structure.time_nodes)
-            checked = coarse(finer, *some)
-            change = abs(np.mean(checked.log_likelihoods(theta) - likelihood.log_likelihoods(theta)[probed]))
+            first, checked = likelihood if everyone else coarse(structure, *some), coarse(finer, *some)
+            change = abs(np.mean(checked.log_likelihoods(theta) - first.log_likelihoods(theta)))
             if not change > _TIME_ERROR or structure.time_nodes > MOST_TIME_NODES:
                 break
             structure = finer
-            likelihood = checked if len(probed) == len(self.histories) else coarse(finer, self.histories, self.outcomes)
+            likelihood = checked if everyone else coarse(finer, self.histories, self.outcomes)
         fault = ""
         if change > _LARGEST_TIME_ERROR:
             fault = f"the hazard moves too fast for {structure.time_nodes} time nodes. Use fewer baseline knots"

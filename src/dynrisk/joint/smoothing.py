@@ -6,12 +6,12 @@ import numpy as np
 
 from dynrisk.cohort.histories import Changes
 from dynrisk.joint.search import Problem
-from dynrisk.numerics.optimise import CONVERGED, Maximum, Objective, climb, derivatives, inverse_root, maximise, newton
+from dynrisk.numerics.optimise import Maximum, Objective, climb, derivatives, finish, inverse_root, maximise
 
 _FIRST_PRECISION = 100.0
 _LOG_PRECISIONS = np.arange(-4, 16, 0.02)  # from a second difference with an SD of 7 to a straight line
 _ROUNDS = 8
-_SAME_INFORMATION = 0.25  # within this g'Vg of the maximum
+_SAME_INFORMATION = 0.25  # a squared distance in standard errors, nearly all of it in the baseline
 _SETTLED = 0.02  # a gain in the log marginal likelihood
 
 
@@ -100,7 +100,7 @@ class Penalty:
                 break
         return theta
 
-    def settle(self, log_likelihood: Objective, best: Maximum) -> Maximum:
+    def settle(self, log_likelihood: Objective, best: Maximum, least: np.ndarray) -> Maximum:
         """The same once more at the maximum, with all of its information, so that the way there leaves no trace."""
         if best.problem or not self._bends:
             return best
@@ -109,12 +109,8 @@ class Penalty:
             gradient = objective(theta[None])[1][0]
             self.precisions[k], _, root = _best_precision(self.precisions[k], bends, theta, gradient, root)
         self._update()
-        (value,), (gradient,) = objective(theta[None])
-        if np.sum((gradient @ root) ** 2) < _SAME_INFORMATION:
-            theta, value, distance = newton(objective, theta, value, gradient, root)
-            if distance < CONVERGED:
-                return Maximum(theta, value, root, "")
-        return maximise(objective, theta, root)
+        found = finish(objective, theta, root, _SAME_INFORMATION)
+        return maximise(objective, found.point, root, least) if found.problem else found
 
     def effective_parameters(self, root: np.ndarray) -> float:
         """The trace of (penalised information)^-1 x information, where `root` root' is that inverse."""

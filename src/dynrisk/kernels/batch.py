@@ -11,7 +11,7 @@ from dynrisk.kernels.likelihood import log_likelihood
 from dynrisk.kernels.packing import Nodes, Values, packed
 from dynrisk.kernels.paths import MarkerData, MarkerIndex, gaussian_paths
 from dynrisk.kernels.patient import HazardIndex
-from dynrisk.numerics.rules import POINT_COUNTS, balanced_points, legendre
+from dynrisk.numerics.rules import POINT_COUNTS, balanced_points, legendre, rotations
 
 _MOST_NODES = 20_000  # in one patient's product grid
 _MOST_PRODUCT_AXES = 4  # where measured values need nodes; hazards alone leave all but a few axes Gaussian
@@ -50,6 +50,8 @@ class Batch:
         self.d = min(len(self._indices[1].active), len(marker_index.random))
         self.has_values = bool(seen.any())
         self.scattered = self.has_values and self.d > _MOST_PRODUCT_AXES
+        # With the same scattered points for everyone, the patients' errors would add up rather than cancel.
+        self._turns = rotations(self.size, self.d) if self.scattered else np.zeros((self.size, 0, self.d))
         self._integrator = legendre(per_panel)[2]
         self.panels = self._rows[2].outside.shape[1] // per_panel
         self.mode_tolerance = 1e-6
@@ -63,7 +65,7 @@ class Batch:
         self._order = np.lexsort([terms, *nodes.T, np.log2(terms + 1).round()])
         self._block, self._lane = np.divmod(np.argsort(self._order), WIDTH)
         self._markers, self._terms = packed(*self._rows, self._order)
-        self._packed_events = pack(self._events[self._order])
+        self._for_likelihood = pack(self._events[self._order]), pack(self._turns[self._order])
         most_values = np.diff(self._terms.value_starts[:: values.counts.shape[1]]).max()
         self._most_terms = int(most_values + np.ptp(self._terms.node_spans, axis=1).max() * self._events.shape[1])
         self._everyone = self._in_lanes(np.ones((self.size, 1)))
@@ -126,7 +128,7 @@ class Batch:
     def _likelihood(self, thetas: np.ndarray, shares: np.ndarray, score_blocks: int) -> tuple[np.ndarray, np.ndarray]:
         thetas = _matrix(thetas)
         out, scores = self._zeros(len(thetas)), np.zeros((score_blocks, *thetas.shape, WIDTH))
-        log_likelihood(*self._arguments(thetas), self._packed_events, shares, out, scores)
+        log_likelihood(*self._arguments(thetas), *self._for_likelihood, shares, out, scores)
         return out, scores
 
     def log_likelihoods(self, thetas: np.ndarray) -> np.ndarray:

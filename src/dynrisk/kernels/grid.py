@@ -7,12 +7,12 @@ import numpy as np
 from numpy import ndarray
 
 from dynrisk.kernels.algebra import dot
-from dynrisk.kernels.integral import Frame, Terms, set_axes, widen_axes
+from dynrisk.kernels.integral import Frame, Terms, follow_curvature, log_volume, use_axes, widen_axes
 from dynrisk.kernels.jit import allocator, helper
 from dynrisk.kernels.lanes import WIDTH, Lanes, as_lanes, empty, if_above
 
 NODE_COUNTS = (1, 2, 3, 4, 6, 8, 11, 16, 23, 32, 48, 64)
-_SCATTERED_CURVATURE = 0.85
+_SCATTERED_CURVATURE = 0.7
 
 
 def _hermite_rules() -> ndarray:
@@ -65,16 +65,24 @@ def set_rule(grid: Grid, counts: ndarray) -> int:
 
 
 @helper
-def start_grid(grid: Grid, terms: Terms, frame: Frame, v: int, n: int, n_all: int) -> Lanes:
-    """Lay the nodes around the mode, and return what `set_axes` does.
+def start_grid(grid: Grid, terms: Terms, frame: Frame, turn: ndarray, v: int, n: int, n_all: int) -> Lanes:
+    """Lay the nodes around the mode. With the terms there, what it returns is Laplace's log I.
 
-    On a product grid the hazards factorise by axis, so few exponentials are needed. Scattered points are not rotated:
-    their error would jump wherever two axes change places.
+    On a product grid the hazards factorise by axis, so few exponentials are needed. Scattered points do not follow
+    the curvature, as their error would jump wherever two axes change places. They are rotated by `turn` (d, d).
     """
     d, product = len(grid.z), len(grid.points) == 0
     if not product:
         widen_axes(terms, frame, n, _SCATTERED_CURVATURE)
-    peak = set_axes(terms, frame, n, n_all, product)
+    peak = log_volume(frame.axes)
+    if product:
+        follow_curvature(terms, frame, n, n_all)
+    for b in range(len(turn)):
+        for a in range(d):
+            frame.vector[a] = dot(turn[a], frame.axes[:, b], d)
+        for a in range(d):
+            frame.axes[a, b] = frame.vector[a]
+    peak += use_axes(terms, frame, n_all)
     for j in range(n_all - v):
         grid.hazard[d, j] = terms.derivatives[1, v + j]
     nodes, loading = as_lanes(grid.rule)[0], terms.loading[v:]

@@ -10,7 +10,7 @@ from numpy import ndarray
 
 from dynrisk.kernels.algebra import dot
 from dynrisk.kernels.grid import hazards_at, new_grid, next_node, set_rule, start_grid
-from dynrisk.kernels.integral import find_mode, log_ratio, new_integral, set_axes, widen_axes
+from dynrisk.kernels.integral import find_mode, log_ratio, log_volume, new_integral, use_axes, widen_axes
 from dynrisk.kernels.jit import helper, kernel
 from dynrisk.kernels.lanes import Lanes, as_lanes, empty, larger
 from dynrisk.kernels.paths import MarkerData, MarkerIndex, new_paths, set_paths
@@ -98,7 +98,7 @@ def forecast(
             n, n_all = set_hazards(data, block, index, theta, paths.mean, at, terms, v)
             at_mode = find_mode(terms, frame, v, n, tolerance)
             if not len(normals):
-                start_grid(grid, terms, frame, v, n, n_all)
+                start_grid(grid, terms, frame, frame.axes[:0], v, n, n_all)
                 total = 0.0
                 for node in range(size):
                     weight = next_node(grid, terms, node, v, n_all)
@@ -110,7 +110,7 @@ def forecast(
                         out[0, panel, cause] /= total
                 continue
             widen_axes(terms, frame, v, _PARTICLE_CURVATURE)
-            peak += constant + set_axes(terms, frame, n, n_all, len(normals) == 0)
+            peak += constant + log_volume(frame.axes) + use_axes(terms, frame, n_all)
             for each in range(normals.shape[1]):
                 drawn = as_lanes(normals)[draw, each]
                 for e in range(q):

@@ -129,23 +129,30 @@ def widen_axes(terms: Terms, frame: Frame, n: int, share: float) -> None:
 
 
 @helper
-def set_axes(terms: Terms, frame: Frame, n: int, n_all: int, rotate: bool) -> Lanes:
-    """Express the first `n_all` terms in z, after rotating the triangular `axes` to their curvature if asked.
-
-    Returns log |axes| + r'mode - mode'mode / 2. With the terms at the mode, that is Laplace's log I.
-    """
-    d, axes, mode = len(frame.mode), frame.axes, frame.mode
-    _evaluate_hazards(terms, mode, n, n_all)
+def log_volume(axes: ndarray) -> Lanes:
+    """Of triangular axes."""
     volume = 1.0
-    for a in range(d):
+    for a in range(len(axes)):
         volume *= axes[a, a]
-    if rotate:
-        if n_all > n:
-            _curvature(terms, n_all, 1.0, frame.matrix)
-        for a in range(d):
-            frame.matrix[a, a] -= 1.0
-        sandwich(axes, frame.matrix, frame.excess, frame.vector)
-        rotate_to_eigenvectors(frame.excess, axes)
+    return log(volume)
+
+
+@helper
+def follow_curvature(terms: Terms, frame: Frame, n: int, n_all: int) -> None:
+    """After `find_mode`, rotate the axes to the curvature of the first `n_all` terms."""
+    if n_all > n:
+        _evaluate_hazards(terms, frame.mode, n, n_all)
+        _curvature(terms, n_all, 1.0, frame.matrix)
+    for a in range(len(frame.mode)):
+        frame.matrix[a, a] -= 1.0
+    sandwich(frame.axes, frame.matrix, frame.excess, frame.vector)
+    rotate_to_eigenvectors(frame.excess, frame.axes)
+
+
+@helper
+def use_axes(terms: Terms, frame: Frame, n_all: int) -> Lanes:
+    """Express the first `n_all` terms in z. Returns r'mode - mode'mode / 2."""
+    d, axes, mode = len(frame.mode), frame.axes, frame.mode
     for a in range(d):
         frame.tilt[a] = dot(axes[a], terms.linear, d) - dot(axes[a], mode, d)
         for b in range(d):
@@ -157,12 +164,12 @@ def set_axes(terms: Terms, frame: Frame, n: int, n_all: int, rotate: bool) -> La
             frame.vector[a] = dot(axes[a], loading, d)
         for a in range(d):
             loading[a] = frame.vector[a]
-    return log(volume) + dot(terms.linear, mode, d) - 0.5 * dot(mode, mode, d)
+    return dot(terms.linear, mode, d) - 0.5 * dot(mode, mode, d)
 
 
 @helper
 def log_ratio(terms: Terms, frame: Frame, z: ndarray, hazards: ndarray, v: int, n: int) -> Lanes:
-    """The log of the integrand over the standard normal density at z, less what `set_axes` returned."""
+    """The log of the integrand over the standard normal density at z, less what `use_axes` returned."""
     total = evaluate_values(terms, z, v) if v else 0.0
     for j in range(n - v):
         total -= hazards[j]

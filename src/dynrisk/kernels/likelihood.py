@@ -25,6 +25,7 @@ def log_likelihood(
     points: ndarray,
     tolerance: float,
     events: ndarray,
+    turns: ndarray,
     shares: ndarray,
     out: ndarray,
     scores: ndarray,
@@ -32,8 +33,9 @@ def log_likelihood(
     """log p(values, event time, cause | theta). The one time node outside the integrand is the event time.
 
     thetas (draws, parameters); counts (blocks, d, WIDTH) nodes on each axis, where 0 skips a block; events (blocks,
-    causes, WIDTH) is 1 for the cause that was seen; out (blocks, draws, WIDTH). Each score, times `shares` (blocks,
-    draws or 1, WIDTH), is added to `scores` (blocks, or 1 for their sum, or 0 to skip it; draws, parameters, WIDTH).
+    causes, WIDTH) is 1 for the cause that was seen; turns (blocks, d or 0, d, WIDTH) rotate scattered points;
+    out (blocks, draws, WIDTH). Each score, times `shares` (blocks, draws or 1, WIDTH), is added to `scores`
+    (blocks, or 1 for their sum, or 0 to skip it; draws, parameters, WIDTH).
     """
     d, q = counts.shape[1], len(marker_index.random)
     n_coordinates = markers.moments.shape[1] + 1 + len(index.baselines) * index.n_functions
@@ -55,7 +57,7 @@ def log_likelihood(
                 for a in range(d):
                     terms.linear[a] += event[cause] * terms.loading[n + cause, a]
             at_mode = find_mode(terms, frame, v, n, tolerance)
-            value += constant + at_mode + start_grid(grid, terms, frame, v, n, n)
+            value += constant + at_mode + start_grid(grid, terms, frame, as_lanes(turns)[block], v, n, n)
             total = _sum_over_nodes(grid, terms, frame, v, n, size, at_mode, sums, moments, len(scores) > 0)
             as_lanes(out)[block, draw] = value + log(total)
             if len(scores):

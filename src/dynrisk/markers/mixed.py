@@ -13,7 +13,7 @@ from dynrisk.errors import ConvergenceWarning, warn
 from dynrisk.kernels.batch import Batch
 from dynrisk.markers.marker import Stated, markers_of
 from dynrisk.markers.quadrature import FIT_ERROR, calibrate, shortfall
-from dynrisk.markers.start import floored_covariance, rough_information, rough_start
+from dynrisk.markers.start import floored_covariance, least_information, rough_information, rough_start
 from dynrisk.markers.summary import marker_labels, wald_summary
 from dynrisk.markers.trajectory import Trajectory, check_covariance
 from dynrisk.numerics.optimise import Maximum, climb, inverse_root, maximise
@@ -97,9 +97,10 @@ def fit_mixed(trajectory: Trajectory, histories: Histories, reml: bool, outliers
     theta, histories = rough_start(trajectory, histories, outliers)
     batch, covariance = trajectory.batch(histories), floored_covariance(trajectory, theta, histories)
     theta[trajectory.blocks.root] = np.linalg.cholesky(covariance)[trajectory.free]
+    least = least_information(trajectory, covariance, len(theta))
 
     def rough_root() -> np.ndarray:
-        return inverse_root(rough_information(trajectory, batch.scores(theta), covariance))[0]
+        return inverse_root(rough_information(batch.scores(theta), least))[0]
 
     batch.use_nodes(batch.least_nodes((1,)))
     for _ in range(2 if batch.has_values or len(trajectory.paths) > 1 else 0):
@@ -107,9 +108,9 @@ def fit_mixed(trajectory: Trajectory, histories: Histories, reml: bool, outliers
         calibrate(batch, theta, FIT_ERROR)
     root = rough_root()
     if reml and not batch.has_values:
-        best = _maximise_restricted(batch, theta, root @ root.T, trajectory.blocks.beta.stop)
+        best = _maximise_restricted(batch, theta, root @ root.T, least, trajectory.blocks.beta.stop)
     else:
-        best = maximise(batch.totals, theta, root)
+        best = maximise(batch.totals, theta, root, least)
     return MixedFit(trajectory, best.point, best.root, best.value, best.problem or shortfall(batch))
 
 
@@ -138,14 +139,14 @@ def _restricted(batch: Batch, beta: np.ndarray, beta_root: np.ndarray, variances
     return value, scores[..., p:].mean(axis=1), estimate[:, 0], np.swapaxes(roots, 1, 2)
 
 
-def _maximise_restricted(batch: Batch, start: np.ndarray, covariance: np.ndarray, p: int) -> Maximum:
+def _maximise_restricted(batch: Batch, start: np.ndarray, covariance: np.ndarray, least: np.ndarray, p: int) -> Maximum:
     restricted = partial(_restricted, batch, start[:p], np.linalg.cholesky(covariance[:p, :p]))
 
     def objective(variances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         value, score, *_ = restricted(variances)
         return value, score
 
-    best = maximise(objective, start[p:], np.linalg.cholesky(covariance[p:, p:]))
+    best = maximise(objective, start[p:], np.linalg.cholesky(covariance[p:, p:]), least[p:])
     _, _, beta, beta_root = restricted(best.point[None])
     root = np.zeros_like(covariance)
     root[:p, :p], root[p:, p:] = beta_root.reshape(p, p), best.root

@@ -131,6 +131,7 @@ class Path:
         """What today's covariates would wrongly add to the area: each jump so far, times the area up to it."""
         who, when = histories.changes.patient, histories.changes.time
         jumps = self._of_varying(histories, who, when, False) - self._of_varying(histories, who, when, True)
+        jumps[:-1][(np.diff(who) == 0) & (np.diff(when) == 0)] = 0.0  # two rows at one time make one jump
         each = jumps * self._area(np.maximum(when, 0))
         sums = each.cumsum(axis=0)
         sums -= (sums - each)[np.searchsorted(who, who)]

@@ -10,7 +10,8 @@ SAMPLE_ERROR = 1e-4
 """The same for a posterior, where Monte Carlo error is far larger."""
 
 # What can be had at a fair cost where measured values are terms of the integral: on a grid, and from scattered points.
-_WITH_VALUES, _SCATTERED = 2e-4, 4e-3
+# The latter's errors are independent between patients, and move an estimate by about 0.03 standard errors.
+_WITH_VALUES, _SCATTERED = 3e-4, 0.02
 _EXTREME_SLACK = 10  # at the rare draws far from the centre
 _LARGEST_SHORTFALL = 0.01  # for each patient, in the root mean square
 

@@ -102,9 +102,14 @@ def floored_covariance(trajectory: Trajectory, theta: np.ndarray, histories: His
     return floored @ floored.T * (trajectory.free | trajectory.free.T)
 
 
-def rough_information(trajectory: Trajectory, scores: np.ndarray, covariance: np.ndarray) -> np.ndarray:
-    """The scores' outer product. L gets one patient's worth more, as its scores vanish where D is singular."""
+def least_information(trajectory: Trajectory, covariance: np.ndarray, size: int) -> np.ndarray:
+    """One patient's worth for each entry of L, among `size` parameters. Its scores vanish where D is singular."""
+    least = np.zeros(size)
+    least[trajectory.blocks.root] = 1 / np.diag(covariance)[np.nonzero(trajectory.free)[0]]
+    return least
+
+
+def rough_information(scores: np.ndarray, least: np.ndarray) -> np.ndarray:
+    """The scores' outer product, kept clear of singular."""
     information = scores.T @ scores
-    extra = 1e-4 * np.diag(information)
-    extra[trajectory.blocks.root] += 1 / np.diag(covariance)[np.nonzero(trajectory.free)[0]]
-    return information + np.diag(extra)
+    return information + np.diag(least + 1e-4 * np.diag(information))
