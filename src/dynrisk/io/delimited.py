@@ -18,14 +18,15 @@ from dynrisk.io.limits import check_size
 from dynrisk.io.sheet import HEADER_ROWS, Sheet, find_header
 
 _SEPARATORS = ",;\t|"
-_PIECE = 2**24  # bytes
+_PIECE = 2**24  # bytes read at a time
+_TOP = 2**22  # characters in which the header is sought
 
 
 def read_delimited(path: Path, names: list[str]) -> Sheet:
     """The separator is the one that splits a row into the most of `names`."""
     text = _decoded(path)
     check_size(path, rows=max(text.count("\n"), text.count("\r")) - 1)
-    lines = _lines(text[:_PIECE])
+    lines = _lines(text[:_TOP])
     tops = {separator: _top_rows(lines, separator) for separator in _SEPARATORS}
     headers = {separator: find_header([row for row, _ in top], names) for separator, top in tops.items()}
     separator = max(headers, key=lambda separator: headers[separator][:2])
@@ -33,7 +34,7 @@ def read_delimited(path: Path, names: list[str]) -> Sheet:
         raise InputError(f"{path} is empty, or is not a table.")
     header, first_line = tops[separator][headers[separator].place]
     check_size(path, columns=len(header))
-    text = text[sum(map(len, _lines(text[:_PIECE], first_line))) :]
+    text = text[sum(map(len, lines[:first_line])) :]
     columns = _columns(path, text, header, separator, headers[separator].place)
     if '"' in text:
         _refuse_open_quote(path, text, columns, separator)
@@ -45,7 +46,7 @@ def _decoded(path: Path) -> str:
         raise InputError(f"{path} is empty.")
     decoded = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
     text = decoded.unicode_markup or ""
-    if decoded.contains_replacement_characters or "\0" in text[:_PIECE].partition("\n")[0].strip("\0"):
+    if decoded.contains_replacement_characters or "\0" in text[:_TOP].partition("\n")[0].strip("\0"):
         raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV in UTF-8.")
     return text
 
@@ -59,7 +60,7 @@ def _unpacked(path: Path) -> bytes:
     return bytes(data)
 
 
-def _lines(text: str, most: int | None = 100 * HEADER_ROWS) -> list[str]:
+def _lines(text: str, most: int = 100 * HEADER_ROWS) -> list[str]:
     return list(itertools.islice(io.StringIO(text, newline=""), most))
 
 
