@@ -2,7 +2,7 @@
 
 from dynrisk.plots.checks import baseline_hazard, incidence, residuals
 from dynrisk.plots.cohort import trajectories
-from dynrisk.plots.patient import plan, prediction
+from dynrisk.plots.patient import plan, prediction, risk_over_visits
 from dynrisk.plots.schedules import schedule, tests
 from dynrisk.plots.style import set_labels
 from dynrisk.plots.validation import calibration, decision_curve, scores
@@ -15,6 +15,7 @@ __all__ = [
     "plan",
     "prediction",
     "residuals",
+    "risk_over_visits",
     "schedule",
     "scores",
     "set_labels",

@@ -6,7 +6,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from dynrisk.plots.patient import draw_marker, draw_risks
-from dynrisk.plots.style import COLOURS, GREY, panels, plain, series, shared_legend, styled
+from dynrisk.plots.style import COLOURS, GREY, marker_axis, panels, plain, series, shared_legend, styled
 from dynrisk.scheduling.outlook import Outlook
 
 
@@ -17,8 +17,8 @@ def hazard_and_marker(schematic: pd.DataFrame, view: Outlook, time_label: str, m
     hazard = schematic[schematic.curve == "hazard"]
     axes[0, 0].plot(hazard.time, hazard.value, color=COLOURS[1], label="Hazard")
     axes[0, 0].set(ylabel="Hazard of any event", ylim=0)
-    draw_marker(axes[1, 0], view, until=hazard.time.max())
-    axes[1, 0].set(xlabel=plain(time_label), ylabel=plain(marker))
+    draw_marker(axes[1, 0], view, hazard.time.max(), marker_axis(axes[1, 0], marker))
+    axes[1, 0].set(xlabel=plain(time_label))
     shared_legend(figure)
     return figure
 
@@ -28,8 +28,8 @@ def planning_window(schematic: pd.DataFrame, view: Outlook, landmark: float, tim
     """Figure 3: the marker so far on the left, and on the right survival against its limit."""
     figure, axes = panels(1, 2, 2.5)
     (past, future), survival = axes[0], schematic[schematic.curve == "survival"]
-    draw_marker(past, view, until=landmark)
-    past.set(xlabel=plain(time_label), ylabel=plain(marker), title="Up to today")
+    draw_marker(past, view, landmark, marker_axis(past, marker))
+    past.set(xlabel=plain(time_label), title="Up to today")
     future.axvspan(landmark, survival.window_end.iloc[0], color=COLOURS[4], alpha=0.2, linewidth=0, label="Window")
     future.plot(survival.time, survival.value, color=COLOURS[0], label="Event-free probability")
     future.axhline(survival.min_survival.iloc[0], color=COLOURS[1], linestyle="--", label="Limit")
@@ -42,8 +42,10 @@ def planning_window(schematic: pd.DataFrame, view: Outlook, landmark: float, tim
 def dynamic_predictions(outlooks: Mapping[float, Outlook], time_label: str, marker: str) -> Figure:
     """Figures 4 and 5: a panel for each visit, with the marker on the left axis and survival on the right."""
     figure, axes = panels(-(-len(outlooks) // 2), 2, 1.35, sharex=True, sharey=True)
+    scale, name = marker_axis(axes[0, 0], marker), axes[0, 0].get_ylabel()  # the panels share this axis
+    axes[0, 0].set_ylabel("")
     for place, (ax, (landmark, view)) in enumerate(zip(axes.flat, outlooks.items())):
-        draw_marker(ax, view, until=landmark)
+        draw_marker(ax, view, landmark, scale)
         ax.axvline(landmark, color="black", linewidth=0.6, linestyle=":")
         ax.set_title(f"Visit {place + 1}, t = {landmark:.2f}", loc="left", pad=2)
         right = ax.twinx()
@@ -55,7 +57,7 @@ def dynamic_predictions(outlooks: Mapping[float, Outlook], time_label: str, mark
         ax.set_visible(False)
     for ax in axes[-1]:
         ax.set_xlabel(plain(time_label))
-    figure.supylabel(f"{plain(marker)} (left axis); 1 - risk (right axis)")
+    figure.supylabel(f"{name} (left axis); 1 - risk (right axis)")
     figure.suptitle("95% bands: the parameters and the patient's random effects")
     shared_legend(figure)
     return figure

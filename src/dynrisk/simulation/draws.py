@@ -121,7 +121,7 @@ def event_free_at(
     entry: np.ndarray, truth: JointPredictor, histories: Histories, rng: np.random.Generator
 ) -> list[np.ndarray]:
     """The same given no event by `entry`: each patient is drawn again until they have none."""
-    waiting, barren, found = np.arange(len(entry)), 0, []
+    waiting, barren, found = np.arange(len(entry)), 0, list[list[np.ndarray]]()
     while len(waiting):
         tried = waiting.repeat(min(-(-AT_ONCE // len(waiting)), 2 ** len(found)))
         drawn = draw_patients(truth, histories.take(tried), rng)

@@ -42,6 +42,7 @@ def follow_examples(
         for visit, landmark in enumerate(times.tolist(), 1):
             keys = {"example": example, "visit": visit, "landmark": landmark}
             view = outlook(standard, history.until(landmark), landmark, end, "patient", seed)
+            view = view.of_marker(standard.inputs.markers[0].name)
             for name, table in view._asdict().items():
                 parts[f"example_{name}"].append(table.assign(**keys))
             weights = average.weights(patient, landmark).reset_index().assign(**keys)
