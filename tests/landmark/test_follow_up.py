@@ -130,6 +130,13 @@ def test_yearly_records_give_nearly_the_risks_and_limits_of_exact_times(kind, tm
     assert ((found[VALUES] - exact[VALUES]).abs().max(axis=1) < 0.25 * (exact.upper - exact.lower)).all()
 
 
+def test_one_event_is_one_however_many_windows_hold_it():
+    table = on_grid(steady(400, seed=1, rates=(0.15, 0)))
+    table.loc[table.query("status == 1 and event_time == 2").index[0], "status"] = 2
+    fit = dr.LandmarkSupermodel("y", landmarks=[0, 1, 2], horizon=2).fit(dr.Cohort(table))
+    assert fit.cells().flag[:2].tolist() == ["", "one event only"]
+
+
 def test_a_short_window_off_the_grid_is_refused():
     cohort = dr.Cohort(on_grid(steady(500, seed=1)))
     with pytest.raises(dr.InputError, match="inside long intervals"):

@@ -13,6 +13,7 @@ from landmark.landmark_data import cohort_of, model_of, pbc, tables
 from saved.remake import FOLDER, predictions
 
 import dynrisk as dr
+from dynrisk.landmark import baseline
 from dynrisk.landmark.resampling import perturbation_weights
 
 VISITS, SUBJECTS = tables()
@@ -72,6 +73,7 @@ def test_the_ages_of_the_dead_follow_from_the_steps_but_not_from_the_file(tmp_pa
     assert max(max(array.shape) for array in contents(tmp_path / "model")[0]) == 3  # the columns; 76 died
 
 
+@pytest.mark.filterwarnings("ignore:The cell .* previous horizon by one event")
 @pytest.mark.parametrize("censored", [[0, 1], [0]], ids=["death", "death or transplant"])
 def test_every_patient_keeps_their_risk_in_every_cell(censored, tmp_path):
     cohort, horizons = dr.Cohort(pbc(), censored=censored), np.array([1.0, 2.0, 5.0])
@@ -138,6 +140,20 @@ def test_nothing_is_kept_of_a_lone_event_or_of_a_few_at_risk(tmp_path):
     assert not cell.coefficients[1].any() and not cell.baselines[0].means[1].any()
     assert loaded.parts[1].features is None and loaded.cells().query("landmark > 3").n_at_risk.isna().all()
     assert not np.isin(SUBJECTS.event_time, every_number(tmp_path / "model")).any()
+
+
+def test_horizons_one_event_apart_are_warned_of(tmp_path):
+    horizons = SUBJECTS.query("status == 1 and event_time > 5").event_time.nsmallest(2) - 3
+    with pytest.warns(dr.DataWarning, match="previous horizon by one event"):
+        model_of("naive", landmarks=3, horizons=horizons).fit(COHORT).save(tmp_path / "model")
+
+
+def test_a_cell_that_cannot_be_summarised_is_left_out(tmp_path, monkeypatch):
+    monkeypatch.setattr(baseline, "_PHASES", (1,))  # too few for the order of two causes
+    with pytest.warns(dr.DataWarning, match="left out"):
+        loaded = reloaded(model_of("naive", landmarks=5, horizons=5).fit(COHORT), tmp_path / "model")
+    with pytest.warns(dr.ConvergenceWarning, match="could not be saved"):
+        assert loaded.predict(COHORT, 5, 5).risk.isna().all()
 
 
 def test_a_message_that_quotes_patients_is_not_saved(tmp_path):

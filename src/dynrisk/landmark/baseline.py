@@ -12,8 +12,8 @@ import numpy as np
 from dynrisk.kernels.product_limit import incidence, incidence_errors
 from dynrisk.landmark.incidence import incidence_by_piece
 
-_GOAL = 5e-4  # for the risks of the probes: half of what is promised, for the patients who lie between them
-_PHASES = (1, 2, 3, 4, 6, 8, 12)
+_GOAL = 4e-4  # for the risks of the probes: under half of what is promised, for the patients who lie between them
+_PHASES = (1, 2, 3, 4, 6, 8, 12, 16)
 _LATTICE = 2.0**-11  # of the logarithms that are saved: it moves a risk by about 1e-4, and hides what lies below that
 _MOST_STEPS = 96  # of the even steps that stand in for the phases where limits are found
 
@@ -132,10 +132,10 @@ def _fewest_phases(exact: Breslow, probes: np.ndarray) -> tuple[np.ndarray, np.n
     if not len(exact.jumps):
         return np.zeros((1, probes.shape[1])), np.ones((1, probes.shape[1]))
     wanted, tried = exact.risk(probes), []
-    for count in _PHASES:
+    for count in (count for count in _PHASES if 2 * count <= len(exact.jumps) + 2):
         found = _least_squares(exact.jumps, count, probes, wanted)
         tried.append((np.abs(_risk(*found, probes) - wanted).max(), found))
-        if tried[-1][0] < _GOAL or 3 * count >= len(exact.jumps) + 2:
+        if tried[-1][0] < _GOAL:
             break
     return min(tried, key=lambda pair: pair[0])[1]
 
@@ -143,12 +143,13 @@ def _fewest_phases(exact: Breslow, probes: np.ndarray) -> tuple[np.ndarray, np.n
 def _least_squares(
     jumps: np.ndarray, count: int, probes: np.ndarray, wanted: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Fit `count` phases to the probes' risks. The start is smooth, so no step shows but through those risks."""
+    """Fit `count` phases to the probes' risks. It starts from counts of events, so no jump shows but through them."""
     from scipy.optimize import least_squares
 
     seen = jumps.any(axis=0)
     whole, squares = jumps[:, seen].sum(axis=0), (jumps[:, seen] ** 2).sum(axis=0)
-    start = np.log(np.repeat([whole / count, squares / whole], count, axis=0)).ravel()
+    events = np.add.reduceat(np.sign(jumps[:, seen]), np.arange(count) * len(jumps) // count) + 0.05
+    start = np.log([whole * events / events.sum(axis=0), np.tile(squares / whole, (count, 1))]).ravel()
 
     def phases(logarithms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         totals, sizes = np.zeros((count, jumps.shape[1])), np.ones((count, jumps.shape[1]))

@@ -4,9 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy.stats import qmc
 
-from dynrisk.errors import warn
 from dynrisk.kernels.product_limit import incidence
 from dynrisk.landmark.baseline import Breslow, Phases
 from dynrisk.landmark.cox import Steps, at_risk_sums, fit_cox
@@ -15,8 +13,6 @@ from dynrisk.landmark.pseudo_values import fit_pseudo_values, inverse_link, pseu
 from dynrisk.landmark.regression import DIVERGED, NEVER, Regression, relative_hazard, symmetric_root, too_few
 from dynrisk.landmark.risk_set import RiskSet
 from dynrisk.prediction.predictor import Estimate
-
-SAVED_WITHIN = 1e-3  # how far saving may move a risk
 
 
 @dataclass(frozen=True)
@@ -81,13 +77,6 @@ class Cell:
         draws = None if self.draws is None else np.where(causes[:, None, None], coefficients[:, None], self.draws)
         return replace(self, coefficients=coefficients, roots=roots, draws=draws, supported=self.supported & ~causes)
 
-    def for_saving(self, events: np.ndarray, thetas: np.ndarray | None) -> Self:
-        """Without the centre, which is an exact mean: those of two landmarks give away who left between them.
-
-        `events` counts each cause's, and `thetas` are the draws of the mixed model.
-        """
-        return self.centred_at(np.zeros_like(self.centre)) if self.centre.any() else self
-
 
 def competing(flags: tuple[str, ...]) -> tuple[str, ...]:
     """The flags of cause-specific hazards. Each incidence depends on every cause's."""
@@ -139,56 +128,6 @@ class CoxCell(Cell):
             merged = incidence(self._relative(columns)[:, None], np.add.reduceat(steps.jumps, steps.runs)[None])
             result = np.clip(result + self.risk(columns, stratum)[:, None] - merged, 0, 1)
         return np.swapaxes(result, 1, 2)
-
-    def for_saving(self, events: np.ndarray, thetas: np.ndarray | None) -> "CoxCell":
-        """With a rounded centre, and phases in place of Breslow's steps."""
-        if isinstance(self.baselines[0], Phases):
-            return self
-        se = np.linalg.norm(self.roots, axis=-1)
-        # A step as long as can be while no relative hazard moves by more than a factor of e^(1/2) for each column.
-        effect = (np.abs(self.coefficients) + se).max(axis=0)
-        step = 2.0 ** -np.ceil(np.log2(np.where(effect > 0, effect, 1)))
-        centre = np.where(effect > 0, np.round(self.centre / step) * step, 0.0)
-        # With d events, the information is d times the columns' covariance among those at risk.
-        spreads = 1 / np.where(se > 0, se * np.sqrt(events)[:, None], np.inf)
-        whitened = [np.linalg.lstsq(root, beta)[0] for root, beta in zip(self.roots, self.coefficients)]
-        predictor_spread = np.linalg.norm(whitened, axis=1) / np.sqrt(np.maximum(events, 1))
-        draws = None
-        if self.draws is not None and thetas is not None:
-            draws = np.array([np.column_stack([own, thetas, _distances(own)]) for own in self.draws])
-
-        baselines = []
-        for baseline, supported in zip(self.baselines, self.supported):
-            exact = baseline.steps.moved(centre - self.centre, self.coefficients, self.draws)
-            if not supported.any():
-                exact = exact.emptied()
-            probes = _probes(exact, self.coefficients, predictor_spread)
-            baselines.append(Phases.of(exact, probes, spreads, draws))
-            if (error := np.abs(baselines[-1].risk(probes) - exact.risk(probes)).max()) > SAVED_WITHIN:
-                warn(
-                    f"A cell with {events.sum()} events cannot be saved closely without giving them away. After "
-                    f"loading, the risks of extreme patients there differ by up to {error:.2g}."
-                )
-        return replace(self, centre=centre, baselines=tuple(baselines))
-
-
-def _distances(draws: np.ndarray) -> np.ndarray:
-    """Each draw's squared Mahalanobis distance. The log of a sum at risk grows with it, to second order."""
-    centred = draws - draws.mean(axis=0)
-    return np.einsum("dp,pd->d", centred, np.linalg.pinv(centred))
-
-
-def _probes(exact: Breslow, coefficients: np.ndarray, spread: np.ndarray) -> np.ndarray:
-    """Relative hazards from 3 SDs below to 3 above those of the patients with events, in every combination of causes.
-
-    They stop where a cause's first jump alone would be a risk of a half.
-    """
-    middle = (exact.means[:1] * coefficients).sum(axis=(0, 2))
-    first = np.where(exact.jumps > 0, exact.jumps, np.inf).min(axis=0, initial=np.inf)
-    reach = 3 * np.maximum(spread, 0.1)
-    highest = np.minimum(middle + reach, np.where(first < np.inf, -np.log(2 * first), np.inf))
-    lowest = np.minimum(middle - reach, highest)
-    return relative_hazard(lowest + (highest - lowest) * qmc.Halton(len(spread), scramble=False).random(256))
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import repeat
 from numbers import Real
 from typing import Any
 
@@ -13,12 +14,12 @@ from dynrisk.arguments import check_interval, finite_number, finite_numbers
 from dynrisk.cohort.histories import Histories
 from dynrisk.cohort.inputs import Inputs, Patients
 from dynrisk.cohort.time import at_or_before
-from dynrisk.errors import InputError, first_few
+from dynrisk.errors import InputError, first_few, warn
 from dynrisk.io.privacy import SMALLEST_GROUP
 from dynrisk.landmark.cells import Cell, PseudoValueCell
 from dynrisk.landmark.features import Features
-from dynrisk.landmark.regression import ONE_EVENT
 from dynrisk.landmark.resampling import chunks
+from dynrisk.landmark.saving import summarised
 from dynrisk.landmark.tables import CELL_COLUMNS, OUTLASTS, Coefficients, checked, refuse_options
 from dynrisk.markers.summary import Label, marker_labels, wald_summary
 from dynrisk.prediction.predictor import Estimate, Predictor, Times
@@ -71,18 +72,22 @@ class AtLandmark:
             return np.zeros((len(histories), self.events.shape[1], len(windows)), dtype=bool)
         return np.stack([self.cells[w].supported for w in windows], axis=-1)[self.features.stratum(histories)]
 
-    def for_saving(self, flags: np.ndarray) -> "AtLandmark":
+    def for_saving(self, landmark: float, horizons: np.ndarray, flags: np.ndarray) -> "AtLandmark":
         """What a file may hold. Nothing is kept of the fits that have `flags` (causes, horizons)."""
         if not self.n_used >= SMALLEST_GROUP:
             return AtLandmark(np.nan, np.nan, np.full(self.events.shape, np.nan), "fewer than ten were at risk")
         if self.problem:
             quotes_data = re.search(r"\d|patient", self.problem)
             return AtLandmark(self.n_at_risk, self.n_used, self.events, "not fitted" if quotes_data else self.problem)
-        cells = []
-        for cell, events, flagged in zip(self.cells, self.events, flags.T != ""):
-            lone = (events == 1) & ~flagged  # formats 1 and 2 hold coefficients fitted to one event
-            cell = replace(cell, flags=tuple(ONE_EVENT if one else flag for one, flag in zip(lone, cell.flags)))
-            cells.append(cell.without(flagged | lone).for_saving(events, self.thetas))
+        names = [f"at landmark {landmark:g} within {horizon:g}" for horizon in horizons]
+        flagged = flags.T != ""
+        if (single := (np.diff(self.events, axis=0) == 1) & ~flagged[1:] & ~flagged[:-1]).any():
+            warn(
+                f"The cell {first_few(np.array(names[1:])[single.any(axis=1)])} differs from that of the previous "
+                "horizon by one event, so their coefficients together roughly show that patient's values. Before you "
+                "share the file, fit horizons that lie further apart."
+            )
+        cells = map(summarised, self.cells, flagged, self.events, repeat(self.thetas), names)
         return replace(self, cells=tuple(cells))
 
 
@@ -148,7 +153,7 @@ class LandmarkFit(Predictor):
     def summarised(self) -> "LandmarkFit":
         """What `save` writes: parameters, and nothing for each event or patient."""
         horizons = np.array(self.horizons)
-        parts = (part.for_saving(self.flags(s, horizons)) for s, part in zip(self.landmarks, self.parts))
+        parts = (part.for_saving(s, horizons, self.flags(s, horizons)) for s, part in zip(self.landmarks, self.parts))
         return replace(self, parts=tuple(parts))
 
     def predict(

@@ -28,9 +28,18 @@ class IntervalLikelihood:
     """Parameters are (causes, levels + columns): log baseline hazards, then the standardised columns' coefficients.
 
     `level` (rows, pieces, causes) numbers the baseline hazard that applies. Only the `free` parameters are fitted.
+    Given each row's `patient`, the errors are clustered by it.
     """
 
-    def __init__(self, outcomes: FollowUp, edges: np.ndarray, level: np.ndarray, columns: Columns) -> None:
+    def __init__(
+        self,
+        outcomes: FollowUp,
+        edges: np.ndarray,
+        level: np.ndarray,
+        columns: Columns,
+        patient: np.ndarray | None = None,
+    ) -> None:
+        self.used, self.patient = columns.used, patient
         self.level, self.columns, self.n_levels = level, columns.standard, int(level.max()) + 1
         self.events = np.flatnonzero(outcomes.cause)
         self.cause = outcomes.cause[self.events] - 1
@@ -42,7 +51,8 @@ class IntervalLikelihood:
         self.weight[exact, piece_of(edges, stop[exact])] = 1.0
 
         n_causes = level.shape[2]
-        self.counts = np.bincount(self.cause, minlength=n_causes)
+        once = slice(None) if patient is None else np.unique(patient[self.events], return_index=True)[1]
+        self.counts = np.bincount(self.cause[once], minlength=n_causes)
         self.start = np.zeros((n_causes, self.n_levels + self.columns.shape[1]))
         _, events, expected = self._expected(self.start - np.log(np.ptp(edges)) * self._is_level)
         events, exposure = self._by_level(events), self._by_level(expected) * np.ptp(edges)
@@ -101,8 +111,8 @@ class IntervalLikelihood:
             np.add.at(scores[:, k, self.n_levels :], patient, residuals.sum(axis=1)[:, None] * self.columns)
         return scores[:, self.free]
 
-    def fit(self, used: np.ndarray, patient: np.ndarray | None = None) -> list[Regression]:
-        """Each cause's levels and `used` columns. Given each row's `patient`, the errors are clustered by it."""
+    def fit(self) -> list[Regression]:
+        """Each cause's levels and the columns that it uses."""
         parameters, roots = self.start, np.zeros((self.start.size, self.start.size))
         diverged = False
         if self.free.any():
@@ -115,13 +125,13 @@ class IntervalLikelihood:
             spreads = np.std(self.columns @ parameters[:, self.n_levels :].T, axis=0)
             diverged = bool(best.problem) or not max(*spreads, errors[:, self.n_levels :].max()) < LARGEST_SPREAD
             if not diverged:
-                if patient is not None:
-                    influence = self._patient_scores(best.point, patient) @ root @ root.T
+                if self.patient is not None:
+                    influence = self._patient_scores(best.point, self.patient) @ root @ root.T
                     root = symmetric_root(influence.T @ influence)
                 roots[np.ix_(free, free)] = root
         found = []
-        for k, rows in enumerate(np.split(roots, len(used))):
-            own = np.append(np.ones(self.n_levels, dtype=bool), used[k])
+        for k, rows in enumerate(np.split(roots, len(self.used))):
+            own = np.append(np.ones(self.n_levels, dtype=bool), self.used[k])
             flag = too_few(self.counts[k]) or (DIVERGED if diverged else "")
             found.append(Regression(parameters[k, own], symmetric_root(rows[own] @ rows[own].T), flag))
         return found

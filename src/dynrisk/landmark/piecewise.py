@@ -30,7 +30,7 @@ class PiecewiseCell(Cell):
         landmark, stratum, supported = data.features.landmark, data.stratum, data.supported(horizon)
         outcomes = within(data.outcomes, data.time, landmark, horizon)
         edges, level = pieces_of(outcomes, stratum, supported.shape, [landmark, landmark + horizon])
-        found = IntervalLikelihood(outcomes, edges, level[stratum], data.columns).fit(data.columns.used)
+        found = IntervalLikelihood(outcomes, edges, level[stratum], data.columns).fit()
         coefficients, roots, flags = data.columns.regress(lambda k, _: found[k], level.max() + 1)
         return cls(data.columns.centre, coefficients, roots, competing(flags), None, supported, edges, level).screened()
 

@@ -170,9 +170,7 @@ class _Stack:
         )
         n_levels = int(level.max()) + 1
         if (rows.clear < rows.stop).any():
-            found = IntervalLikelihood(rows, edges, level[self.stratum], self.columns).fit(
-                self.columns.used, self.patient
-            )
+            found = IntervalLikelihood(rows, edges, level[self.stratum], self.columns, self.patient).fit()
             coefficients, roots, flags = self.columns.regress(lambda k, _: found[k], n_levels)
         else:
             followed = np.maximum(overlaps(edges, *spans.T), 1e-12 * np.ptp(edges))

@@ -16,6 +16,7 @@ from dynrisk.errors import InputError, first_few, warn
 from dynrisk.landmark.features import Features
 from dynrisk.landmark.piecewise import PiecewiseCell
 from dynrisk.landmark.resampling import chunks
+from dynrisk.landmark.saving import uncentred
 from dynrisk.landmark.tables import CELL_COLUMNS, OUTLASTS, Coefficients, checked, refuse_options
 from dynrisk.markers.summary import Label
 from dynrisk.prediction.predictor import Estimate, Predictor, Times
@@ -140,7 +141,7 @@ class SupermodelFit(Predictor):
     def summarised(self) -> "SupermodelFit":
         """What `save` writes. The baselines' pieces already hold ten events each, so risks do not move."""
         flagged = np.array(self.cell.flags) != ""
-        return replace(self, cell=self.cell.without(flagged).for_saving(self.counts[:, 2:].max(axis=0), None))
+        return replace(self, cell=uncentred(self.cell.without(flagged)))
 
     def cells(self) -> pd.DataFrame:
         """landmark, horizon, cause, n_at_risk, n_used, events, flag: the rows that were stacked."""
