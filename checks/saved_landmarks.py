@@ -8,6 +8,7 @@ import pandas as pd
 import dynrisk as dr
 
 warnings.simplefilter("ignore", dr.ConvergenceWarning)
+warnings.filterwarnings("ignore", ".*previous horizon by one event")
 
 
 def cohort(rng, n, n_causes):

@@ -60,13 +60,13 @@ def test_a_file_holds_no_id_and_no_patient_row(models, kind, small_cohort, tmp_p
     visits, subjects = examples.tables(small_cohort)
     assert "patient-" not in text and "2020-" not in text and all(len(small_cohort) not in a.shape for a in arrays)
     for values in visits.y, subjects.x, subjects.event_time:
-        assert set(values[values.isin(held)]) <= {values.min(), values.max()}  # the learning ranges are kept
+        assert not values.drop_duplicates(keep=False).isin(held).any()  # many share the end of follow-up
 
 
-@pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("folder", sorted(FOLDER.glob("format_*")), ids=lambda folder: folder.name)
-def test_files_of_every_format_still_predict_the_same(folder, kind):
-    found = predictions(kind, dr.load(folder / f"{kind}.dynrisk"))
+@pytest.mark.parametrize("path", sorted(FOLDER.glob("*/*.dynrisk")), ids=lambda path: f"{path.parent.name}-{path.stem}")
+def test_files_of_every_format_still_predict_the_same(path):
+    folder, kind = path.parent, path.stem
+    found = predictions(kind, dr.load(path))
     expected = pd.read_csv(folder / "predictions.csv").query("kind == @kind")
     assert found.cause.tolist() == expected.cause.tolist()
     np.testing.assert_allclose(found.risk, expected.risk, rtol=0, atol=2e-4)  # a release may choose other nodes

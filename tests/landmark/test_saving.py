@@ -73,12 +73,12 @@ def test_the_ages_of_the_dead_follow_from_the_steps_but_not_from_the_file(tmp_pa
     assert max(max(array.shape) for array in contents(tmp_path / "model")[0]) == 3  # the columns; 76 died
 
 
-@pytest.mark.filterwarnings("ignore:The cell .* previous horizon by one event")
 @pytest.mark.parametrize("censored", [[0, 1], [0]], ids=["death", "death or transplant"])
 def test_every_patient_keeps_their_risk_in_every_cell(censored, tmp_path):
-    cohort, horizons = dr.Cohort(pbc(), censored=censored), np.array([1.0, 2.0, 5.0])
-    fit = dr.NaiveLandmark("log(bili)", hazard="~ age", landmarks=[1, 3, 5, 9], horizons=horizons).fit(cohort)
+    cohort, horizons = dr.Cohort(pbc(), censored=censored, varying="albumin"), np.array([1.0, 5.0])
+    fit = dr.NaiveLandmark("log(bili)", hazard="~ age + albumin", landmarks=[1, 2, 5, 9], horizons=horizons).fit(cohort)
     loaded, everyone = reloaded(fit, tmp_path / "model"), fit.inputs.read(cohort)
+    assert (loaded.n_patients, loaded.n_events["2"]) == (312, 140)
     pd.testing.assert_frame_equal(loaded.cells(), fit.cells())
     pd.testing.assert_frame_equal(loaded.summary(), fit.summary())
     for landmark in fit.landmarks:

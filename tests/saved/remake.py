@@ -15,7 +15,7 @@ from dynrisk.io.storage import FORMAT_VERSION
 
 FOLDER = Path(__file__).parent
 START = pd.Timestamp("2020-01-01")
-KINDS = ("truth", "fit", "posterior", "average", "naive", "two_stage", "pseudo_value", "dates")
+KINDS = ("truth", "fit", "posterior", "average", "naive", "two_stage", "pseudo_value", "supermodel", "dates")
 
 
 def on_date(years):
@@ -44,6 +44,7 @@ def every_kind(cohort, posteriors):
         "naive": dr.NaiveLandmark(marker="y", **cells).fit(cohort),
         "two_stage": dr.TwoStageLandmark(**mixed).fit(cohort, draws=50),
         "pseudo_value": dr.PseudoValueLandmark(**mixed).fit(cohort, draws=50),
+        "supermodel": dr.LandmarkSupermodel("y", hazard="~ x", landmarks=[1, 2, 3], horizon=3).fit(cohort),
         "dates": stated.fit(on_dates),
     }
 
@@ -63,7 +64,11 @@ def main():
     folder.mkdir(exist_ok=True)
     for kind, model in every_kind(cohort, thinned).items():
         model.save(folder / f"{kind}.dynrisk")
-        tables.append(predictions(kind, model)[["id", "cause", "risk", "lower", "upper"]].assign(kind=kind))
+        tables.append(
+            predictions(kind, dr.load(folder / f"{kind}.dynrisk"))[["id", "cause", "risk", "lower", "upper"]].assign(
+                kind=kind
+            )
+        )
     pd.concat(tables).to_csv(folder / "predictions.csv", index=False)
 
 

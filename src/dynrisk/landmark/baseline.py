@@ -9,6 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
+from dynrisk.io.privacy import SMALLEST_GROUP
 from dynrisk.kernels.product_limit import incidence, incidence_errors
 from dynrisk.landmark.incidence import incidence_by_piece
 
@@ -140,27 +141,41 @@ def _fewest_phases(exact: Breslow, probes: np.ndarray) -> tuple[np.ndarray, np.n
     return min(tried, key=lambda pair: pair[0])[1]
 
 
+def _start(jumps: np.ndarray, count: int) -> np.ndarray:
+    """Log totals and log sizes (2, count, causes) from counts of events and a trend, so that no single jump shows.
+
+    Early phases are short, since the first events alone decide the fate of those at the highest risk.
+    """
+    number = np.arange(count)
+    firsts = number + ((len(jumps) - count) * (number / count) ** 3).astype(int)
+    middles = (firsts + np.append(firsts[1:], len(jumps)) - 1) / 2
+    sizes = np.empty((count, jumps.shape[1]))
+    for size, own in zip(sizes.T, jumps.T):
+        steps = np.flatnonzero(own)
+        size[:] = np.exp(np.polyval(np.polyfit(steps, np.log(own[steps]), int(len(steps) >= SMALLEST_GROUP)), middles))
+    totals = sizes * (np.add.reduceat(np.sign(jumps), firsts) + 0.05)
+    return np.log([totals * jumps.sum(axis=0) / totals.sum(axis=0), sizes])
+
+
 def _least_squares(
     jumps: np.ndarray, count: int, probes: np.ndarray, wanted: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Fit `count` phases to the probes' risks. It starts from counts of events, so no jump shows but through them."""
+    """Fit `count` phases to the probes' risks."""
     from scipy.optimize import least_squares
 
     seen = jumps.any(axis=0)
-    whole, squares = jumps[:, seen].sum(axis=0), (jumps[:, seen] ** 2).sum(axis=0)
-    events = np.add.reduceat(np.sign(jumps[:, seen]), np.arange(count) * len(jumps) // count) + 0.05
-    start = np.log([whole * events / events.sum(axis=0), np.tile(squares / whole, (count, 1))]).ravel()
+    start = _start(jumps[:, seen], count)
 
-    def phases(logarithms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def phases(moves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         totals, sizes = np.zeros((count, jumps.shape[1])), np.ones((count, jumps.shape[1]))
-        totals[:, seen], sizes[:, seen] = np.exp(np.clip(logarithms, -200, 200)).reshape(2, count, -1)
+        totals[:, seen], sizes[:, seen] = np.exp(start + np.clip(moves, -50, 50).reshape(start.shape))
         return totals, sizes
 
-    def errors(logarithms: np.ndarray) -> np.ndarray:
+    def errors(moves: np.ndarray) -> np.ndarray:
         # The second part holds at the start whatever the risks leave open.
-        return np.append(_risk(*phases(logarithms), probes) - wanted, _GOAL / 2 * (logarithms - start))
+        return np.append(_risk(*phases(moves), probes) - wanted, _GOAL / 2 * moves)
 
-    totals, sizes = phases(least_squares(errors, start, ftol=1e-3, max_nfev=50).x)
+    totals, sizes = phases(least_squares(errors, np.zeros(start.size), ftol=1e-3, max_nfev=80).x)
     return _on_lattice(totals, _LATTICE), _on_lattice(sizes, _LATTICE)
 
 

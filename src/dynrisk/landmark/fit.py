@@ -83,7 +83,7 @@ class AtLandmark:
         flagged = flags.T != ""
         if (single := (np.diff(self.events, axis=0) == 1) & ~flagged[1:] & ~flagged[:-1]).any():
             warn(
-                f"The cell {first_few(np.array(names[1:])[single.any(axis=1)])} differs from that of the previous "
+                f"The cell {names[1 + single.any(axis=1).argmax()]} differs from that of the previous "
                 "horizon by one event, so their coefficients together roughly show that patient's values. Before you "
                 "share the file, fit horizons that lie further apart."
             )
@@ -96,7 +96,7 @@ class LandmarkFit(Predictor):
     """What `NaiveLandmark`, `TwoStageLandmark` and `PseudoValueLandmark` fit.
 
     A flagged cell predicts NaN, with a warning. The draws behind intervals were made at the fit, so the `seed` of
-    `predict` changes nothing.
+    `predict` changes nothing. `n_patients` and `n_events` count the whole cohort; older files lack them.
     """
 
     inputs: Inputs
@@ -105,6 +105,8 @@ class LandmarkFit(Predictor):
     landmarks: tuple[float, ...]
     horizons: tuple[float, ...]
     parts: tuple[AtLandmark, ...]
+    n_patients: int | None = None
+    n_events: dict[str, int] | None = None
 
     def _find(self, landmark: float, horizons: np.ndarray) -> tuple[AtLandmark, list[int]]:
         def place(value: float, known: tuple[float, ...], name: str) -> int:

@@ -17,7 +17,7 @@ from dynrisk.landmark.piecewise import PiecewiseCell
 from dynrisk.landmark.regressors import Hazard, PathRegressors, Regressors, around, without_time
 from dynrisk.landmark.resampling import resample
 from dynrisk.landmark.risk_set import RiskSet
-from dynrisk.landmark.tables import OUTLASTS
+from dynrisk.landmark.tables import OUTLASTS, size_of
 from dynrisk.landmark.windows import TOO_COARSE, placed, too_coarse
 from dynrisk.markers.marker import Stated, markers_of
 from dynrisk.prediction.predictor import Times
@@ -113,7 +113,7 @@ class LandmarkModel:
         coarse = np.array([[too_coarse(outcomes, landmark, w) for w in horizons] for landmark in landmarks])
         if coarse.all():
             raise InputError(f"No cell can be fitted: {TOO_COARSE}. A joint model takes any window.")
-        fit = LandmarkFit(inputs, causes, outcomes.end, landmarks, horizons, tuple(parts))
+        fit = LandmarkFit(inputs, causes, outcomes.end, landmarks, horizons, tuple(parts), *size_of(cohort))
         return FirstStage(fit, tuple(data), coarse, bool((outcomes.clear < outcomes.stop).any()))
 
     def second_stage(

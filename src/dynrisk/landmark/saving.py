@@ -73,7 +73,7 @@ def _distances(draws: np.ndarray) -> np.ndarray:
 
 
 def _probes(exact: Breslow, coefficients: np.ndarray, spread: np.ndarray) -> np.ndarray:
-    """Relative hazards from 3 SDs below to 3 above those of the patients with events, in every combination of causes.
+    """Relative hazards from 3 SDs below to 4 above those of the patients with events, in every combination of causes.
 
     They stop where a cause's first jump alone would be a risk of a half.
     """
@@ -81,7 +81,7 @@ def _probes(exact: Breslow, coefficients: np.ndarray, spread: np.ndarray) -> np.
 
     middle = (exact.means[:1] * coefficients).sum(axis=(0, 2))
     first = np.where(exact.jumps > 0, exact.jumps, np.inf).min(axis=0, initial=np.inf)
-    reach = 3 * np.maximum(spread, 0.1)
-    highest = np.minimum(middle + reach, np.where(first < np.inf, -np.log(2 * first), np.inf))
-    lowest = np.minimum(middle - reach, highest)
+    reach = np.maximum(spread, 0.1)
+    highest = np.minimum(middle + 4 * reach, np.where(first < np.inf, -np.log(2 * first), np.inf))
+    lowest = np.minimum(middle - 3 * reach, highest)
     return relative_hazard(lowest + (highest - lowest) * qmc.Halton(len(spread), scramble=False).random(256))

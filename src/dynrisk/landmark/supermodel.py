@@ -21,6 +21,7 @@ from dynrisk.landmark.regressors import Hazard, Regressors
 from dynrisk.landmark.risk_set import Columns, slices
 from dynrisk.landmark.stacked import fit_stacked
 from dynrisk.landmark.supermodel_fit import Polynomials, SupermodelFit
+from dynrisk.landmark.tables import size_of
 from dynrisk.landmark.windows import TOO_COARSE, placed, too_coarse, within
 from dynrisk.markers.marker import Stated
 from dynrisk.prediction.predictor import Times
@@ -126,7 +127,9 @@ class LandmarkSupermodel:
         spans = stack.spans(outcomes, self.horizon)
         cell = stack.cell(np.union1d(landmarks, np.add(landmarks, self.horizon)), spans)
         counts = np.column_stack([n_at_risk, list(map(len, used)), events[:, 1:]])
-        return SupermodelFit(inputs, causes, outcomes.end, landmarks, self.horizon, polynomials, cell, spans, counts)
+        return SupermodelFit(
+            inputs, causes, outcomes.end, landmarks, self.horizon, polynomials, cell, spans, counts, *size_of(cohort)
+        )
 
 
 @dataclass(frozen=True)

@@ -61,7 +61,7 @@ class SupermodelFit(Predictor):
 
     Limits come from the delta method, so the `seed` of `predict` changes nothing. `spans` (strata, 2) are the times
     between which each stratum was followed. `counts` has a row for each landmark: those at risk, those used, and
-    each cause's events.
+    each cause's events. `n_patients` and `n_events` count the whole cohort.
     """
 
     inputs: Inputs
@@ -73,6 +73,8 @@ class SupermodelFit(Predictor):
     cell: PiecewiseCell
     spans: np.ndarray
     counts: np.ndarray
+    n_patients: int
+    n_events: dict[str, int]
 
     any_landmark = True
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri
 
+from dynrisk.cohort.cohort import Cohort
 from dynrisk.errors import ConvergenceWarning, InputError, first_few, warn
 from dynrisk.markers.summary import Label, labelled
 from dynrisk.prediction.predictor import Estimate
@@ -35,6 +36,11 @@ class Coefficients(NamedTuple):
         return labelled(
             labels, estimate=estimate, se=se, lower=estimate - margin, upper=estimate + margin, p=p, flag=flags
         )
+
+
+def size_of(cohort: Cohort) -> tuple[int, dict[str, int]]:
+    """The number of patients, and of each cause's events."""
+    return len(cohort), {cause: int((cohort.cause == k).sum()) for k, cause in enumerate(cohort.causes, 1)}
 
 
 def refuse_options(options: Mapping[str, Any]) -> None:
