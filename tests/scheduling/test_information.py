@@ -56,10 +56,17 @@ def test_there_is_no_gain_without_an_association():
     st.floats(0, 5),
     st.lists(st.floats(0.001, 1), min_size=1, max_size=3, unique_by=lambda u: round(u, 4)),
 )
-def test_any_value_and_times_give_a_gain_and_a_probability(value, landmark, shares):
+def test_any_value_and_times_give_a_bounded_gain_and_the_predicted_survival(value, landmark, shares):
     times = np.minimum(landmark + (6 - landmark) * np.array(shares), 6)
     row = dr.information_gain(KNOWN, patient([0], [value]), landmark, [times]).iloc[0]
-    assert row.ekl >= 0 and row.ekl_se >= 0 and 0 <= row.survival <= 1
+    risk = KNOWN.predict(patient([0], [value]), landmark, times.max() - landmark, interval=None).risk.sum()
+    assert row.survival == pytest.approx(1 - risk, abs=0.003)  # by particles
+    # A visit can tell no more than there is to know: which of at most 71 classes the outcome is in.
+    assert (
+        row.ekl
+        <= np.log(71) * dr.information_gain(KNOWN, patient([0], [value]), landmark, [times.min()]).survival[0] + 1e-9
+    )
+    assert row.ekl_se < max(0.001, 0.02 * row.ekl)
 
 
 @pytest.mark.parametrize("candidates", [[], [2], [6.1], [(3, 3)], [np.nan], [()]], ids=str)

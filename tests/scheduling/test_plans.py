@@ -3,6 +3,7 @@
 import itertools
 
 import numpy as np
+import pandas as pd
 import pytest
 from joint import examples, experiments
 from joint.brute_force import Plain, history_of
@@ -19,7 +20,7 @@ SMALL = Budget(replicates=2, particles=512, measurements=256)
 def gains_for(rows, steps):
     histories, times = KNOWN.inputs.read(rows, 2), np.linspace(2, 4, steps + 1)[1:]
     n = len(histories)
-    return Gains(KNOWN, histories, np.ones((n, 1)), np.full(n, 2.0), np.tile(times, (n, 1)), SMALL, seed=1)
+    return Gains(KNOWN, histories, np.ones((n, 1)), np.full(n, 2.0), np.tile(times, (n, 1)), SMALL, seed=1, visits=6)
 
 
 def chosen(found, gains, cost):
@@ -73,7 +74,26 @@ def test_an_automatic_plan_weighs_gain_against_cost():
     assert (len(cheap.times), len(dear.times)) == (3, 1) and cheap.by_number.n_visits.tolist() == [1, 2, 3]
     table = dear.candidates
     np.testing.assert_allclose(table.net, table.ekl - 0.2 * table.expected_visits, atol=1e-12)
-    assert table.times[table.net.idxmax()] == dear.times
+    assert table.net.max() - table.net[table.best].item() <= 0.05 * table.ekl.max() and table.tied[table.best].item()
+
+
+def test_of_practically_tied_times_the_latest_is_taken():
+    options = {"min_survival": 0.01, "max_wait": 4, "steps": 20}
+    plan, highest = (dr.plan_visits(KNOWN, patient(), 2, **options, tolerance=share) for share in (0.05, 0))
+    table = plan.candidates
+    assert highest.times == table.times[table.ekl.idxmax()] < plan.times
+    assert plan.times == table.times[table.ekl >= 0.95 * table.ekl.max()].max()
+
+
+def test_like_patients_get_like_plans(pbc_posterior):
+    """Over a range of risks the gain is nearly flat through the window, so its maximum jumps about."""
+    rows = pd.DataFrame({"id": 1, "year": [0, 1, 2, 3], "age_c": 0, "female": 1})
+    plans = [
+        dr.plan_visits(pbc_posterior, rows.assign(bili=bili), 3, min_survival=0.8, max_wait=1)
+        for bili in np.geomspace(6, 24, 9)
+    ]
+    steps = [plan.candidates.best.idxmax() for plan in plans]
+    assert np.abs(np.diff(steps)).max() <= 1
 
 
 @pytest.mark.parametrize(("value", "min_survival"), [(1.5, 0.95), (1.5, 0.6), (4, 0.8)])
@@ -120,7 +140,18 @@ def test_ten_seeds_give_the_same_plan_or_a_tied_one(small_posteriors, n_visits):
 
 
 @pytest.mark.parametrize(
-    "bad", [{"min_survival": 80}, {"max_wait": 0}, {"n_visits": 0}, {"n_visits": "auto"}, {"landmark": 6}], ids=str
+    "bad",
+    [
+        {"min_survival": 80},
+        {"max_wait": 0},
+        {"n_visits": 0},
+        {"n_visits": "auto"},
+        {"landmark": 6},
+        {"tolerance": 5},
+        {"markers": []},
+        {"markers": ["z"]},
+    ],
+    ids=str,
 )
 def test_bad_arguments_are_refused(bad):
     with pytest.raises(dr.InputError, match=next(iter(bad))):

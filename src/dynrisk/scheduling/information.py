@@ -8,18 +8,19 @@ given the history. T is the time and cause of the event, in bins; all outcomes a
 See Rizopoulos et al. (2016), Biostatistics 17, 149-164, and the thesis's section 5.2.
 """
 
+from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr
 
 from dynrisk.cohort.histories import Histories
 from dynrisk.joint.forecast import Particles, particles
 from dynrisk.joint.prediction import JointPredictor, Mixture
 from dynrisk.kernels.information import information_terms
-from dynrisk.kernels.lanes import pack
 from dynrisk.numerics.rules import quasi_normals
 from dynrisk.runtime import in_threads
+from dynrisk.scheduling.future_values import FutureValues
 
 MOST_VISITS = 12
 _NODES_IN_BIN = 2
@@ -53,7 +54,9 @@ class Gains:
     """Particles for a group of patients, shared by every set of visits drawn from each patient's `times`.
 
     `landmarks` is (patients) and `times` (patients, G), rising. `weights` (patients, models) average the models' gains.
-    `survival` (patients, G) is the probability of being event-free at each time.
+    A set has at most `visits` visits, each of which measures `markers` (positions; by default all).
+    `survival` (patients, G) is the probability of being event-free at each time. `crowding` says whether the
+    particles were enough: it is the largest so far of the mean of 1 / (the number that fit a set's values).
     """
 
     def __init__(
@@ -65,6 +68,8 @@ class Gains:
         times: np.ndarray,
         budget: Budget,
         seed: int,
+        visits: int = MOST_VISITS,
+        markers: Sequence[int] | None = None,
     ) -> None:
         # Bins are finest near the landmark, where the event of an ill patient falls.
         bins = landmarks[:, None] + np.outer(model.follow_up - landmarks, np.linspace(0, 1, budget.bins + 1) ** 2)
@@ -74,28 +79,21 @@ class Gains:
         edges = np.take_along_axis(edges, order, axis=1)
         self.first_class = panels_before * len(model.causes)  # of those after each time
         self.n_classes = (edges.shape[1] - 1) * len(model.causes) + 1
-        self.weights = weights
+        self.weights, self._visits = weights, visits
         self.survival: np.ndarray = np.zeros(times.shape)
-        self._replicates: list[list[tuple[np.ndarray, ...]]] = []
+        self.crowding = 0.0
+        self._members: list[tuple[FutureValues, list[tuple[np.ndarray, ...]]]] = []
         for member, share in zip(model.members, weights.T):
-            if [path.family_name for path in member.structure.trajectory.paths] != ["gaussian"]:
-                raise NotImplementedError("Information gain for several markers or other families.")
             rng = np.random.default_rng(seed)
             drawn = draw_particles(member, histories, edges, budget, rng)
-            means = member.structure.trajectory.at(histories, drawn.path, times)[0]
             events = drawn.incidence.reshape(*drawn.weight.shape, -1)
             outcome = np.concatenate([events, np.maximum(1 - events.sum(axis=2, keepdims=True), 0)], axis=2)
             after = _from_each_class_on((drawn.weight[:, None] @ outcome)[:, 0], self.first_class)
             self.survival += share[:, None] * after
+            future = FutureValues(member, histories, drawn, times, markers)
             parts = (slice(r * budget.particles, (r + 1) * budget.particles) for r in range(budget.replicates))
-            self._replicates.append(
-                [
-                    _replicate(
-                        drawn.weight[:, p], means[..., p], np.exp(drawn.shapes[p, 0]), outcome[:, p], budget, rng
-                    )
-                    for p in parts
-                ]
-            )
+            replicates = [future.arrays(p, outcome[:, p], visits, budget.measurements, rng) for p in parts]
+            self._members.append((future, replicates))
 
     def terms(self, patients: np.ndarray, measured: np.ndarray) -> np.ndarray:
         """For jobs of one patient and the visits marked in `measured` (jobs, G): the gain on outcomes after each time.
@@ -107,32 +105,22 @@ class Gains:
         first_class = self.first_class[patients]
         after_last = first_class[np.arange(len(last)), last]
 
-        def later(arrays: tuple[np.ndarray, ...]) -> np.ndarray:
-            out = np.zeros((len(patients), self.n_classes))
-            information_terms(*arrays, patients, measured, after_last, out)
-            return _from_each_class_on(out, first_class)
+        def later(projection: np.ndarray, arrays: tuple[np.ndarray, ...]) -> tuple[np.ndarray, np.ndarray]:
+            out, crowding = np.zeros((len(patients), self.n_classes)), np.zeros(len(patients))
+            information_terms(*arrays, projection, patients, measured, after_last, out, crowding)
+            return _from_each_class_on(out, first_class), crowding
 
-        by_model = [np.stack(in_threads(later, replicates), axis=-1) for replicates in self._replicates]
-        return np.einsum("jm,mjgr->jgr", self.weights[patients], np.array(by_model))
+        if measured.sum(axis=1).max() > self._visits:  # the kernel checks no bounds
+            raise ValueError(f"Values were drawn for only {self._visits} visits.")
+        by_model = [
+            zip(*in_threads(partial(later, future.projection(patients, measured)), replicates))
+            for future, replicates in self._members
+        ]
+        terms, crowding = (np.einsum("jm,mrj...->j...r", self.weights[patients], each) for each in zip(*by_model))
+        self.crowding = max(self.crowding, crowding.mean(axis=1).max())
+        return terms
 
 
 def _from_each_class_on(by_class: np.ndarray, first_class: np.ndarray) -> np.ndarray:
     """Row by row, the sums from each of `first_class` to the last class."""
     return np.take_along_axis(by_class[:, ::-1].cumsum(axis=1)[:, ::-1], first_class, axis=1)
-
-
-def _replicate(
-    weight: np.ndarray,
-    means: np.ndarray,
-    sigma: np.ndarray,
-    outcome: np.ndarray,
-    budget: Budget,
-    rng: np.random.Generator,
-) -> tuple[np.ndarray, ...]:
-    """The kernel's arrays. Sorting the particles by their marker lets quasi-random numbers pick them evenly."""
-    points = quasi_normals(budget.measurements, 1 + MOST_VISITS, rng)
-    points = points[np.argsort(points[:, 0])]
-    order = np.argsort(means[:, means.shape[1] // 2], axis=1)
-    weight = weight / weight.sum(axis=1, keepdims=True)
-    arrays = weight, means, sigma, outcome, order, ndtr(points[:, 0]), pack(points[:, 1:])
-    return tuple(map(np.ascontiguousarray, arrays))

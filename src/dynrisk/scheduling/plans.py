@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -10,9 +11,11 @@ import pandas as pd
 from dynrisk.arguments import finite_number, finite_numbers, whole_number
 from dynrisk.cohort.histories import Histories
 from dynrisk.cohort.inputs import Patients
+from dynrisk.cohort.time import at_or_before
 from dynrisk.errors import InputError
 from dynrisk.joint.prediction import Mixture, fixed_seed
-from dynrisk.scheduling.information import MOST_VISITS, Budget, Gains
+from dynrisk.scheduling.effort import standard_error, with_enough_effort
+from dynrisk.scheduling.information import MOST_VISITS, Gains
 from dynrisk.scheduling.search import (
     TOLERANCE,
     Candidates,
@@ -27,8 +30,6 @@ from dynrisk.scheduling.window import Window
 
 MOST_TIMES = 200
 _TIED = 3.5  # standard errors of a paired difference: Student's 99% limit for 8 replicates
-_LARGEST_ERROR = (0.0008, 0.016)  # in nats or as a share of the gain; above both, the effort is raised
-_EFFORTS = (Budget(), Budget(particles=2048, measurements=1024), Budget(particles=8192, measurements=2048))
 
 
 def _prepare(model: Mixture, patient: Patients, landmark: float) -> tuple[float, Histories, np.ndarray]:
@@ -39,20 +40,21 @@ def _prepare(model: Mixture, patient: Patients, landmark: float) -> tuple[float,
     return landmark, history, model.member_weights(history, landmark)
 
 
-def _standard_error(replicates: np.ndarray) -> np.ndarray:
-    return replicates.std(axis=-1, ddof=1) / np.sqrt(replicates.shape[-1])
-
-
-def _precise(gain: np.ndarray) -> bool:
-    return bool((_standard_error(gain) <= np.maximum(_LARGEST_ERROR[0], _LARGEST_ERROR[1] * gain.mean(axis=-1))).all())
+def _positions(model: Mixture, markers: str | Sequence[str] | None) -> list[int] | None:
+    if markers is None:
+        return None
+    names = [markers] if isinstance(markers, str) else markers
+    if not isinstance(names, Sequence) or not names or not all(isinstance(name, str) for name in names):
+        raise InputError(f"markers lists the names of one or more markers, not {markers!r:.80}.")
+    return sorted({model.inputs.number_of(name) for name in names})
 
 
 def _table(times: Sequence[Sequence[float]], gain: np.ndarray, survival: Sequence[float]) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "times": [tuple(map(float, t)) for t in times],
-            "ekl": gain.mean(axis=1),
-            "ekl_se": _standard_error(gain),
+            "ekl": np.maximum(gain.mean(axis=1), 0),  # the correction for bias can overshoot a gain of nothing
+            "ekl_se": standard_error(gain),
             "survival": survival,
         }
     )
@@ -64,11 +66,38 @@ def information_gain(
     landmark: float,
     candidates: Sequence[float | Sequence[float]],
     seed: int | None = 0,
+    markers: str | Sequence[str] | None = None,
 ) -> pd.DataFrame:
     """What future visits would tell about the time and cause of the event, in nats.
 
-    Each candidate is one visit time or several. For a `ModelAverage` the gain is the models' weighted sum.
-    Returns times, ekl, ekl_se (its Monte Carlo error) and survival (to the last visit).
+    Parameters
+    ----------
+    model
+        A joint model or an average. For an average the gain is the models' weighted sum.
+    patient, landmark
+        One patient's visits and covariates, and today. Covariates that vary keep their latest values.
+    candidates
+        Each is one visit time or several.
+    seed
+        Of the Monte Carlo draws.
+    markers
+        The names of those that a visit measures. By default it measures all.
+
+    Returns
+    -------
+    DataFrame
+        times, ekl, ekl_se (its Monte Carlo error) and survival (to the last visit).
+
+    Examples
+    --------
+    >>> import dynrisk as dr
+    >>> model = dr.JointModel("y ~ time", "~ time").with_parameters(
+    ...     marker={"Intercept": 0, "time": 0.2}, sigma=0.3, covariance=[[1, 0], [0, 0.1]],
+    ...     association={"death": {"value": 1}}, baseline={"death": -3.5}, follow_up=5,
+    ... )
+    >>> patient = pd.DataFrame({"id": 1, "time": [0, 1], "y": [1.0, 1.5]})
+    >>> dr.information_gain(model, patient, 1, [1.1, 3]).ekl.round(2).tolist()
+    [0.03, 0.08]
     """
     landmark, history, weights = _prepare(model, patient, landmark)
     given = [candidates] if isinstance(candidates, int | float) else list(candidates)
@@ -78,15 +107,16 @@ def information_gain(
         raise InputError(
             f"Give from 1 to {MOST_TIMES} times in all, and at most {MOST_VISITS} distinct ones in each candidate."
         )
-    if grid[0] <= landmark or grid[-1] > model.follow_up:
+    if grid[0] <= landmark or not at_or_before(grid[-1], model.follow_up):
         raise InputError(
             f"Candidates are times after the landmark {landmark:g}, up to follow-up's end at {model.follow_up:.6g}."
         )
     places, seed = [np.searchsorted(grid, visits).tolist() for visits in sets], fixed_seed(seed)
-    for budget in _EFFORTS:
-        gains = Gains(model, history, weights, np.array([landmark]), grid[None], budget, seed)
-        if _precise(gain := gains_of(gains, places)):
-            break
+    problem = model, history, weights, np.array([landmark]), grid[None]
+    make = partial(Gains, *problem, seed=seed, visits=max(map(len, sets)), markers=_positions(model, markers))
+    marks = np.array([np.isin(grid, visits) for visits in sets])
+    gains, found = with_enough_effort(make, lambda gains: Candidates(marks[None], gains_of(gains, places)[None]))
+    gain = found.gain[0]
     return _table([s.tolist() for s in sets], gain, [gains.survival[0, visits[-1]] for visits in places])
 
 
@@ -155,20 +185,44 @@ def plan_visits(
     steps: int | None = None,
     min_wait: float | None = None,
     tolerance: float = TOLERANCE,
+    markers: str | Sequence[str] | None = None,
     seed: int | None = 0,
 ) -> Plan:
     """The visits that tell most about the patient's event, within a window.
 
-    The window ends `max_wait` after the landmark, or sooner where the chance of being event-free falls to
-    `min_survival`, or at the end of follow-up. If risk leaves less than `min_wait` the plan is to see the patient
-    now. By default that is 2% of `max_wait`, or of the rest of follow-up if that is shorter.
+    Parameters
+    ----------
+    model, patient, landmark, markers, seed
+        As in `information_gain`.
+    n_visits
+        The window is cut into this many stretches of `steps` (5) times, one stretch for each visit. With "auto" the
+        plan has any 1 to `max_visits` of `steps` (10) equally spaced times, and maximises the gain less `visit_cost`,
+        in nats, for each expected visit.
+    min_survival, max_wait
+        The window ends after `max_wait`, or sooner where the chance of being event-free falls to `min_survival`, or
+        at the end of follow-up.
+    min_wait
+        If risk leaves less than this, the plan is to see the patient now. By default it is 2% of `max_wait`, or of
+        the rest of follow-up if that is shorter.
+    tolerance
+        Candidates that fall behind by less than this share of the highest gain are practically tied. Of those with
+        as many visits as the highest, the latest is proposed. With 0 it is the highest itself.
 
-    For a given `n_visits` the window is cut into that many stretches of `steps` (5) times, one stretch for each
-    visit. With "auto" the plan has any 1 to `max_visits` of `steps` (10) equally spaced times, and maximises the
-    gain less `visit_cost`, in nats, for each expected visit.
+    Returns
+    -------
+    Plan
 
-    Candidates that fall behind by less than `tolerance`, as a share of the highest gain, are practically tied. Of
-    those with as many visits as the highest, the latest is proposed. With 0 it is the highest itself.
+    Examples
+    --------
+    >>> import dynrisk as dr
+    >>> model = dr.JointModel("y ~ time", "~ time").with_parameters(
+    ...     marker={"Intercept": 0, "time": 0.2}, sigma=0.3, covariance=[[1, 0], [0, 0.1]],
+    ...     association={"death": {"value": 1}}, baseline={"death": -3.5}, follow_up=5,
+    ... )
+    >>> patient = pd.DataFrame({"id": 1, "time": [0, 1], "y": [1.0, 1.5]})
+    >>> plan = dr.plan_visits(model, patient, 1, min_survival=0.9, max_wait=1)
+    >>> round(plan.times[0], 1), plan.limited_by
+    (1.7, 'min_survival')
     """
     landmark, history, weights = _prepare(model, patient, landmark)
     max_wait = finite_number(max_wait, "max_wait", positive=True)
@@ -184,7 +238,7 @@ def plan_visits(
     else:
         allowed = thesis_blocks(whole_number(n_visits, "n_visits, unless 'auto',", 1, MOST_VISITS), steps)
 
-    today, seed = np.array([landmark]), fixed_seed(seed)
+    today, seed, chosen = np.array([landmark]), fixed_seed(seed), _positions(model, markers)
     window = Window(model, history, weights, today, max_wait)
     (wait,), (limit,) = window.wait(min_survival)
     grid = np.linspace(landmark, min(landmark + wait, model.follow_up), allowed[-1].stop + 1)[1:]
@@ -192,12 +246,15 @@ def plan_visits(
         grid, survival, found = today, np.ones((1, 1)), Candidates(np.ones((1, 1, 1), bool), np.zeros((1, 1, 2)))
     else:
         survival = window.survival(grid[None] - landmark)
-        for budget in _EFFORTS:
-            gains = Gains(model, history, weights, today, grid[None], budget, seed)
+        make = partial(
+            Gains, model, history, weights, today, grid[None], seed=seed, visits=len(allowed), markers=chosen
+        )
+
+        def candidates_of(gains: Gains) -> Candidates:
             by_size = search(gains, allowed, beam_for(allowed))
-            found = pooled(by_size) if n_visits == "auto" else by_size[-1]
-            if _precise(found.gain):
-                break
+            return pooled(by_size) if n_visits == "auto" else by_size[-1]
+
+        _, found = with_enough_effort(make, candidates_of)
 
     best, net, visits = found.best(survival, cost, tolerance)[0], found.net_gain(survival, cost)[0], found.visits[0]
     behind = net[net.mean(axis=1).argmax()] - net
@@ -205,7 +262,7 @@ def plan_visits(
         expected_visits=visits @ survival[0],
         net=net.mean(axis=1),
         best=np.arange(len(net)) == best,
-        tied=behind.mean(axis=1) <= found.margin(tolerance) + _TIED * _standard_error(behind),
+        tied=behind.mean(axis=1) <= found.margin(tolerance) + _TIED * standard_error(behind),
     )
     limited_by, risks = str(limit) if visits[best, -1] else None, tuple((1 - survival[0, visits[best]]).tolist())
     return Plan(

@@ -137,8 +137,9 @@ class _Planner:
         waits = np.outer(window.wait(self.min_survival)[0], np.arange(1, self.steps + 1) / self.steps)
         if self.steps == 1:
             return waits[:, 0]
-        gains = Gains(self.model, histories, weights, today, today[:, None] + waits, self.budget, seed=0)
-        found = pooled(search(gains, [range(self.steps)] * min(self.max_visits, self.steps)))
+        visits = min(self.max_visits, self.steps)
+        gains = Gains(self.model, histories, weights, today, today[:, None] + waits, self.budget, 0, visits)
+        found = pooled(search(gains, [range(self.steps)] * visits))
         patients = np.arange(len(today))
         best = found.visits[patients, found.best(window.survival(waits), self.visit_cost, self.tolerance)]
         return waits[patients, best.argmax(axis=1)]
