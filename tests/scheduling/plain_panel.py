@@ -21,7 +21,10 @@ def covariance(markers):
 
 def truth(families):
     names = [f"y{k}" for k in range(len(families))]
-    markers = [dr.Marker(f"{name} ~ time + treated", family=family) for name, family in zip(names, families)]
+    markers = [
+        dr.Marker(f"{name} ~ time + treated", family=family, **({"levels": [0, 1, 2]} if family == "ordinal" else {}))
+        for name, family in zip(names, families)
+    ]
 
     def of(value, *kinds):
         return {name: value for name, family in zip(names, families) if family in kinds}

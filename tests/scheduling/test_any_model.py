@@ -79,9 +79,9 @@ def test_windows_and_tests_follow_the_plain_risk_curve():
         dr.plan_tests(known, patient(2), TODAY, last_test=START - 0.5, until=END, tests_per_delay=10)
 
 
-@pytest.mark.parametrize("start", [None, 2])
-def test_the_optimal_schedule_expects_the_loss_that_it_has_in_a_trial(start):
-    known, prices = truth(["gaussian", "binomial"]), {"visit_cost": 0.01, "false_alarm_cost": 0.1}
+@pytest.mark.parametrize(("second", "start"), [("binomial", None), ("gaussian", 2)])
+def test_the_optimal_schedule_expects_the_loss_that_it_has_in_a_trial(second, start):
+    known, prices = truth(["gaussian", second]), {"visit_cost": 0.01, "false_alarm_cost": 0.1}
     design = {"duration": 3, "horizon": 0.5, "threshold": 0.1, "start": start}
     policy = dr.optimal_schedule(known, COVARIATES, **design, **prices, max_wait=1.5, step=0.5, patients=4000)
     trial, clinics = dr.ScheduleTrial(known, known, 3000, **design, covariates=COVARIATES, seed=1), []
