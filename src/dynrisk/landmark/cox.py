@@ -27,14 +27,14 @@ class PartialLikelihood:
         self, time: np.ndarray, event: np.ndarray, columns: np.ndarray, entry: np.ndarray | None = None
     ) -> None:
         self.events, self.columns = np.flatnonzero(event), columns
-        self.times, self.first, self.tie, self.counts = np.unique(
-            time[self.events], return_index=True, return_inverse=True, return_counts=True
-        )
+        at = time[self.events]
+        new = np.append(True, at[1:] > at[:-1])
+        self.times, self.first, self.tie = at[new], np.flatnonzero(new), new.cumsum() - 1
+        self.counts = np.bincount(self.tie)
         self.starts, self.passed = np.searchsorted(time, self.times), np.searchsorted(self.times, time, side="right")
         self.missed = None if entry is None else np.searchsorted(self.times, entry, side="right")
-        self.gone = np.zeros(len(self.events))
-        if entry is None:
-            self.gone = (np.arange(len(self.events)) - self.first[self.tie]) / self.counts[self.tie]
+        self.tied = entry is None and not new.all()
+        self.gone = (np.arange(len(self.events)) - self.first[self.tie]) / self.counts[self.tie]
         self.with_one, self.total = np.column_stack([np.ones(len(time)), columns]), columns[self.events].sum(axis=0)
 
     def at_risk(self, values: np.ndarray) -> np.ndarray:
@@ -47,7 +47,7 @@ class PartialLikelihood:
 
     def accrued(self, steps: np.ndarray) -> np.ndarray:
         """For each row, the sum of `steps` over the event times at which it is at risk."""
-        running = np.concatenate([np.zeros_like(steps[:1]), steps.cumsum(axis=0)])
+        running = np.concatenate([0 * steps[:1], steps.cumsum(axis=0)])
         return running[self.passed] if self.missed is None else running[self.passed] - running[self.missed]
 
     def __call__(self, beta: np.ndarray) -> Derivatives:
@@ -55,11 +55,14 @@ class PartialLikelihood:
         predictor = self.columns @ beta
         top = predictor.max()
         weighted = self.with_one * relative_hazard(predictor - top)[:, None]
-        sums = self.at_risk(weighted)[tie] - gone[:, None] * np.add.reduceat(weighted[events], first)[tie]
+        sums = self.at_risk(weighted)[tie]
+        if self.tied:
+            sums -= gone[:, None] * np.add.reduceat(weighted[events], first)[tie]
         inverse = 1 / sums[:, 0]
         means = sums[:, 1:] * inverse[:, None]
         exposure = self.accrued(np.add.reduceat(inverse, first))
-        exposure[events] -= np.add.reduceat(gone * inverse, first)[tie]
+        if self.tied:
+            exposure[events] -= np.add.reduceat(gone * inverse, first)[tie]
         information = (self.columns.T * exposure) @ weighted[:, 1:] - means.T @ means
         return self.total @ beta + (np.log(inverse) - top).sum(), self.total - means.sum(axis=0), information
 

@@ -83,7 +83,7 @@ class LandmarkModel:
         causes, time, strata = tuple(cohort.causes), inputs.layout.time, regressors.strata(inputs, everyone, landmarks)
         outcomes, settled = cohort.outcomes, placed(cohort.outcomes)
         order = np.argsort(settled.stop, kind="stable")
-        parts, data, designs, learnt_from = [], list[RiskSet | None](), dict[str, Design](), order[:0]
+        parts, data, designs, learnt_from = [], list[RiskSet | None](), dict[str, Design](), np.zeros_like(order)
         for landmark in landmarks:
             at_risk = order[settled.at_risk(landmark)[order]]
             histories = everyone.until(landmark).take(at_risk)
@@ -97,9 +97,9 @@ class LandmarkModel:
                 if len(used) < SMALLEST_GROUP:
                     raise InputError("Fewer than ten are at risk at this landmark.")
                 # What center() or scale() learnt from two nearly equal groups would give away their difference.
-                if len(np.setxor1d(used, learnt_from, assume_unique=True)) >= SMALLEST_GROUP:
+                if np.count_nonzero((members := np.bincount(used, None, len(order))) != learnt_from) >= SMALLEST_GROUP:
                     found = regressors.designs(causes, around(histories, time, landmark), time, histories.ids)
-                    designs, learnt_from = {key: without_time(design)[0] for key, design in found.items()}, used
+                    designs, learnt_from = {key: without_time(design)[0] for key, design in found.items()}, members
                 features = regressors.features(inputs, causes, designs, strata, histories, landmark)
                 data.append(RiskSet.of(features, histories, outcomes.take(used), stop))
                 failure = features.mixed.problem if features.mixed else ""

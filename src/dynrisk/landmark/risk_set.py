@@ -27,8 +27,8 @@ class Columns:
     @classmethod
     def of(cls, columns: np.ndarray, names: Sequence[str], used: np.ndarray, stratum: np.ndarray) -> "Columns":
         """Standardise the columns, and refuse those that cannot be told from each other or from the strata."""
-        indicators = stratum[:, None] == np.unique(stratum)
-        for own in np.unique(used, axis=0):
+        indicators = stratum[:, None] == np.flatnonzero(np.bincount(stratum))
+        for own in {row.tobytes(): row for row in used}.values():
             labels = ["Intercept"] * indicators.shape[1] + np.array(names)[own].tolist()
             require_independent(np.hstack([indicators, columns[:, own]]), labels, "the landmark regression")
         centre, scale = columns.mean(axis=0), columns.std(axis=0)
@@ -42,7 +42,10 @@ class Columns:
         Returns coefficients (causes, levels + columns) in the data's units, with zeros where a cause lacks the
         column; their roots (causes, levels + columns, levels + columns); and the flags.
         """
-        scale, used = np.append(np.ones(n_levels), self.scale), np.insert(self.used, [0] * n_levels, True, axis=1)
+        scale, used = (
+            np.append(np.ones(n_levels), self.scale),
+            np.hstack([np.ones((len(self.used), n_levels), bool), self.used]),
+        )
         coefficients, roots, flags = np.zeros(used.shape), np.zeros((*used.shape, len(scale))), []
         for cause, own in enumerate(used):
             found = fit(cause, np.ascontiguousarray(self.standard[:, self.used[cause]]))

@@ -32,6 +32,8 @@ def placed(outcomes: FollowUp) -> FollowUp:
 def too_coarse(outcomes: FollowUp, landmark: float, horizon: float) -> bool:
     """Whether many of the window's events are in it only by `placed`, from intervals longer than half the window."""
     clear, stop, end = outcomes.clear, outcomes.stop, landmark + horizon
+    if not (clear < stop).any():
+        return False
     events = (outcomes.cause > 0) & outcomes.at_risk(landmark) & (at_or_before(stop, end) | ~at_or_before(end, clear))
     astride = ~at_or_before(landmark, clear) | ~at_or_before(stop, end)
     in_doubt = events & astride & ~at_or_before(stop - clear, horizon / 2)
