@@ -4,7 +4,6 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.colors import BoundaryNorm
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
 
 from dynrisk.errors import InputError
 from dynrisk.plots.style import COLOURS, GREY, label, panels, plain, shared_legend, styled
@@ -12,6 +11,10 @@ from dynrisk.scheduling.detection import DetectionPlan
 from dynrisk.scheduling.optimal import OptimalSchedule
 
 _RISKS = 60
+
+
+def _percent(value: float, position: int) -> str:
+    return f"{100 * value:.3g}%"
 
 
 @styled
@@ -45,11 +48,11 @@ def schedule(policy: OptimalSchedule) -> Figure:
     ax.text((policy.start + policy.end) / 2, 1.06 * policy.threshold, "Alarm", ha="center", va="center")
     ax.set(
         xlabel=plain(label(layout.time, f"Time ({layout.unit})" if layout.unit else None)),
-        ylabel=f"Risk of any event within {policy.horizon:g}",
+        ylabel=f"Risk of any event within a horizon of {policy.horizon:g}",
         ylim=(0, 1.12 * policy.threshold),
         title=f"A visit costs {policy.visit_cost:g} missed events, and a false alarm {policy.false_alarm_cost:g}",
     )
-    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    ax.yaxis.set_major_formatter(_percent)
     return figure
 
 
@@ -74,10 +77,10 @@ def tests(plan: DetectionPlan) -> Figure:
     left.axvline(plan.landmark, color="black", linewidth=0.7, linestyle=":", label="Today")
     left.plot(plan.times, np.interp(plan.times, curve.time, curve.risk), "D", color=COLOURS[1], label="Proposed test")
     left.set(xlabel="Time", ylabel="Risk since the last test", ylim=0)
-    left.yaxis.set_major_formatter(PercentFormatter(1))
+    left.yaxis.set_major_formatter(_percent)
     shown = frontier[frontier.expected_tests <= max(3 * plan.expected_tests, 8)]
-    right.plot(shown.expected_delay, shown.expected_tests, "o-", color=GREY, label="Best plan at another price")
+    right.plot(shown.expected_delay, shown.expected_tests, "o-", color=GREY, label="At another price")
     right.plot(plan.expected_delay, plan.expected_tests, "*", color=COLOURS[1], markersize=12, label="This plan")
     right.set(xlabel="Expected delay in detection", ylabel="Expected tests", xlim=0, ylim=0)
-    shared_legend(figure)
+    shared_legend(figure, 4)
     return figure

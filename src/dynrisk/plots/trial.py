@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullFormatter, PercentFormatter, StrMethodFormatter
+from matplotlib.ticker import LogLocator, PercentFormatter, StrMethodFormatter
 
-from dynrisk.plots.style import GREY, RoundNumbers, panels, plain, series, shared_legend, styled
+from dynrisk.plots.style import GREY, panels, plain, series, shared_legend, styled
 
 _Z = 1.96
 
@@ -36,9 +36,8 @@ def _curves(ax: Axes, rows: pd.DataFrame, x: str, y: str, names: Mapping[str, st
 
 def _logarithmic(ax: Axes, xlabel: str) -> None:
     ax.set(xscale="log", xlabel=xlabel)
-    ax.xaxis.set(
-        major_locator=RoundNumbers(), major_formatter=StrMethodFormatter("{x:g}"), minor_formatter=NullFormatter()
-    )
+    ax.xaxis.set(major_locator=LogLocator(subs=(1, 2, 3, 5)), major_formatter=StrMethodFormatter("{x:g}"))
+    ax.minorticks_off()
 
 
 def _excess(ax: Axes, losses: pd.DataFrame, names: Mapping[str, str], xlabel: str) -> None:
@@ -47,6 +46,7 @@ def _excess(ax: Axes, losses: pd.DataFrame, names: Mapping[str, str], xlabel: st
         rows = losses[losses.policy == policy]
         _curve(ax, rows.price, rows.excess, rows.excess_se, number, name)
     _logarithmic(ax, xlabel)
+    ax.set_xticks(losses.price.unique()[::2])
 
 
 @styled

@@ -18,7 +18,7 @@ from dynrisk.runtime import groups
 from dynrisk.scheduling.policies import Clinic
 from dynrisk.scheduling.state import alarm_risk, state_of
 
-_RISK_KNOTS = np.linspace(0, 1, 12)  # in the root of the risk, as a share of its value at the threshold
+RISK_KNOTS = np.linspace(0, 1, 12)  # in the root of the risk, as a share of its value at the threshold
 _MOST_SDS = 4  # a feature further from those simulated is taken at this distance, so that no fit runs off
 _AT_ONCE = 4096
 
@@ -26,7 +26,7 @@ _AT_ONCE = 4096
 def regressors(features: np.ndarray, centre: np.ndarray, scale: np.ndarray, threshold: float) -> np.ndarray:
     """A broken line in the root of the risk, and a quadratic in the other features whose slopes change with it."""
     nearness = np.minimum(features[:, :1] / np.sqrt(threshold), 1)
-    broken_line = np.maximum(1 - np.abs(nearness - _RISK_KNOTS) / _RISK_KNOTS[1], 0)
+    broken_line = np.maximum(1 - np.abs(nearness - RISK_KNOTS) / RISK_KNOTS[1], 0)
     z = np.clip((features[:, 1:] - centre[1:]) / scale[1:], -_MOST_SDS, _MOST_SDS)
     first, second = np.triu_indices(z.shape[1])
     return np.hstack([broken_line, z, z * nearness, z * nearness**2, z[:, first] * z[:, second] * nearness])

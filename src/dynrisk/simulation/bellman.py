@@ -13,10 +13,12 @@ import numpy as np
 
 from dynrisk.arguments import finite_number
 from dynrisk.joint.prediction import JointPredictor
-from dynrisk.scheduling.optimal import OptimalSchedule, regressors
+from dynrisk.scheduling.optimal import RISK_KNOTS, OptimalSchedule, regressors
 from dynrisk.simulation.transitions import PATIENTS, Covariates, Outcome, Transitions
 
-_RIDGE = 1e-6  # of the total weight: it only settles regressors that the states hardly vary
+_RIDGE = 1e-3  # of the total weight. Early states are of few kinds, and without it a fit swings widely between them
+_ROUGHNESS = 1e-4  # likewise, for the bends of the broken line
+_SETTLING = 1e-6  # only keeps the equations solvable
 
 
 def solve(transitions: Transitions, visit_cost: float, false_alarm_cost: float) -> OptimalSchedule:
@@ -52,10 +54,12 @@ def _backwards(
     )
     for step, sample in reversed(list(enumerate(samples))):
         losses = np.column_stack([_loss(schedule, outcome, optimism) for outcome in sample.outcomes])
+        visits = sum(outcome.state is not None for outcome in sample.outcomes)
+        losses[:, :visits] = _smoothed(losses[:, :visits], transitions.waits[:visits])
         x = regressors(sample.features, centre[step], scale[step], threshold)
         # Luck has mean 0 in every state, so it takes noise out of the fit and is then left out: a control variate.
         controls = np.hstack([sample.luck, sample.luck * sample.features[:, :1] / np.sqrt(threshold)])
-        schedule.coefficients[step] = _ridge(np.hstack([x, controls]), losses, sample.weight)[:size]
+        schedule.coefficients[step] = _regression(x, controls, losses, sample.weight)
     return schedule
 
 
@@ -69,9 +73,20 @@ def _loss(schedule: OptimalSchedule, outcome: Outcome, optimism: float) -> np.nd
     return 1 - outcome.survival + outcome.survival * (schedule.visit_cost + later)
 
 
-def _ridge(x: np.ndarray, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    weighted = x.T * (weight / weight.sum())
-    return np.linalg.solve(weighted @ x + _RIDGE * np.eye(x.shape[1]), weighted @ y)
+def _smoothed(losses: np.ndarray, waits: np.ndarray) -> np.ndarray:
+    """Each row as a quadratic in the root of the wait, so that noise does not single out one wait among its like."""
+    powers = np.vander(np.sqrt(waits / waits.max(initial=0)), 3)
+    return losses @ powers @ np.linalg.pinv(powers)
+
+
+def _regression(x: np.ndarray, controls: np.ndarray, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """The coefficients of x, by penalised least squares."""
+    design, knots, size = np.hstack([x, controls]), len(RISK_KNOTS), x.shape[1]
+    penalty, bends = _SETTLING * np.eye(design.shape[1]), np.diff(np.eye(knots), 2, axis=0)
+    penalty[:knots, :knots] += _ROUGHNESS * bends.T @ bends
+    penalty[knots:size, knots:size] += _RIDGE * np.eye(size - knots)
+    weighted = design.T * (weight / weight.sum())
+    return np.linalg.solve(weighted @ design + penalty, weighted @ y)[:size]
 
 
 def optimal_schedule(

@@ -20,6 +20,7 @@ from dynrisk.study.trial.worlds import World
 
 Arms = dict[tuple[str, float], pd.DataFrame]
 """A row for each patient, by policy and setting."""
+Policies = dict[tuple[str, float], policies.Policy]
 REFERENCE = ("reference", 0.0)
 
 _SOLVER_PATIENTS = 4000, 6  # at least this many, and this many for each patient of the trial, up to the usual number
@@ -50,8 +51,8 @@ def run_round(
     best, covariates = fits[table.model.iloc[0]], world.covariates(n, rng)
     trial_seed, solver_seed = rng.integers(2**62, size=2).tolist()
 
-    rules = _simple_policies(best, cohort, settings) | _optimal_policies(best, cohort, n, settings, solver_seed)
-    rules |= _by_information("best_model", best, settings)
+    rules = _simple_policies(best, cohort, settings) | _by_information("best_model", best, settings)
+    rules |= _cost_aware_policies(best, settings) | _optimal_policies(best, cohort, n, settings, solver_seed)
     if posteriors:
         rules |= _by_information("model_average", ModelAverage(posteriors), settings)
     trial = ScheduleTrial(world.truth, best, n, covariates=covariates, seed=trial_seed, **settings["design"])
@@ -69,18 +70,14 @@ def run_round(
     return Round(table, {key: trial.follow(rule) for key, rule in rules.items()}, tests)
 
 
-def _simple_policies(
-    model: JointPredictor, cohort: Cohort, settings: Mapping[str, Any]
-) -> dict[tuple[str, float], policies.Policy]:
-    max_wait, floor = settings["max_wait"], settings["cost_min_survival"]
+def _simple_policies(model: JointPredictor, cohort: Cohort, settings: Mapping[str, Any]) -> Policies:
+    max_wait = settings["max_wait"]
     rules = {REFERENCE: policies.fixed_interval(settings["reference"])}
     for interval in settings["intervals"]:
         rules["fixed", interval] = policies.fixed_interval(interval)
         rules["last_value", interval] = _by_thirds(model, cohort, interval, max_wait)
     for survival in settings["min_survivals"]:
         rules["risk_limit", survival] = policies.risk_limit(model, min_survival=survival, max_wait=max_wait)
-    for cost in settings["visit_costs"]:
-        rules["cost_aware", cost] = policies.cost_aware(model, visit_cost=cost, min_survival=floor, max_wait=max_wait)
     return rules
 
 
@@ -93,7 +90,7 @@ def _by_thirds(model: JointPredictor, cohort: Cohort, interval: float, max_wait:
     return policies.by_last_value(np.quantile(histories.value, [1 / 3, 2 / 3]), waits if high_is_worse else waits[::-1])
 
 
-def _by_information(name: str, model: Mixture, settings: Mapping[str, Any]) -> dict[tuple[str, float], policies.Policy]:
+def _by_information(name: str, model: Mixture, settings: Mapping[str, Any]) -> Policies:
     """With no tolerance for ties, which would only bring the rule closer to the risk limit."""
     return {
         (name, s): policies.most_informative(model, min_survival=s, max_wait=settings["max_wait"], tolerance=0)
@@ -101,9 +98,14 @@ def _by_information(name: str, model: Mixture, settings: Mapping[str, Any]) -> d
     }
 
 
+def _cost_aware_policies(model: JointPredictor, settings: Mapping[str, Any]) -> Policies:
+    limits = {"min_survival": settings["cost_min_survival"], "max_wait": settings["max_wait"]}
+    return {("cost_aware", c): policies.cost_aware(model, visit_cost=c, **limits) for c in settings["visit_costs"]}
+
+
 def _optimal_policies(
     model: JointPredictor, cohort: Cohort, n: int, settings: Mapping[str, Any], seed: int
-) -> dict[tuple[str, float], policies.Policy]:
+) -> Policies:
     design = {key: settings["design"][key] for key in ("duration", "horizon", "threshold")}
     patients = min(max(_SOLVER_PATIENTS[0], _SOLVER_PATIENTS[1] * n), PATIENTS)
     transitions = Transitions(model, cohort, max_wait=settings["max_wait"], patients=patients, seed=seed, **design)
