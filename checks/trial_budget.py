@@ -26,6 +26,4 @@ for rule, options in (dr.policies.most_informative, {}), (dr.policies.cost_aware
         nearest = waits[(waits - wait).abs().idxmin()]
         same.append(plan.candidates.tied[waits == nearest].any())
         ratios.append(abs(wait / nearest - 1))
-    print(
-        f"{rule.__name__}: the same or a tied step in {sum(same)} of {PATIENTS}; windows differ by {np.mean(ratios):.1%}"
-    )
+    print(f"{rule.__name__}: {sum(same)} of {PATIENTS} steps the same or tied; windows differ by {np.mean(ratios):.1%}")

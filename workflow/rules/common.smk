@@ -51,7 +51,7 @@ def trial_cohort(wildcards):
 def trial_formulas(wildcards):
     """Those of the truth's cohort, but for what the trial gets wrong on purpose."""
     wrong = pick(TRUTHS[wildcards.truth]["fitted"], "marker", "random", "hazard")
-    return pick(trial_cohort(wildcards), "marker", "random", "hazard") | wrong
+    return pick(trial_cohort(wildcards), "marker", "random", "hazard", "covariance") | wrong
 
 
 def trial_models(wildcards):
