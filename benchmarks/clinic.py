@@ -25,6 +25,13 @@ import dynrisk as dr
 from dynrisk.clinic.demo import Demonstration, demonstration
 
 SETTINGS = "--horizon 1 --min-survival 0.9 --max-wait 1"
+EDIT = """async (field, value) => {
+    const start = performance.now();
+    field.value = value;
+    field.dispatchEvent(new Event("input", {bubbles: true}));
+    while (document.querySelector("[aria-busy=true]")) await new Promise(requestAnimationFrame);
+    return (performance.now() - start) / 1000;
+}"""
 
 
 def write_list(demo: Demonstration, patients: int, faulty: float, folder: Path) -> None:
@@ -57,12 +64,7 @@ def sheets(demo: Demonstration, model: str, folder: Path) -> None:
 
 
 def time_edits(page: Page, field: str, values: list[str]) -> str:
-    seconds = []
-    for value in values:
-        start = time.perf_counter()
-        page.locator(field).fill(value)
-        page.wait_for_function("!document.querySelector('[aria-busy=true]')")
-        seconds.append(time.perf_counter() - start)
+    seconds = [page.locator(field).evaluate(EDIT, value) for value in values]
     return f"median {statistics.median(seconds):.2f} s, at most {max(seconds):.2f} s"
 
 
@@ -72,6 +74,7 @@ def edits() -> None:
             address = re.search(r"http://\S+", server.stdout.readline().decode())[0]
             with sync_playwright() as playwright:
                 page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+                page.set_default_timeout(300_000)  # the first answer may compile the kernels
                 page.goto(address)
                 page.locator("[data-patient]").first.click()
                 page.wait_for_selector("#patient svg")

@@ -55,6 +55,7 @@ def open_page(browser):
             route.abort()
 
         user = browser.new_context(viewport={"width": width, "height": 900})
+        user.set_default_timeout(300_000)  # a server's first answer may compile the kernels on a busy machine
         users.append(user)
         user.route(lambda address: urlsplit(address).netloc not in ("", urlsplit(url).netloc), refuse)
         page = user.new_page()

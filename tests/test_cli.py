@@ -52,13 +52,17 @@ def test_plan_prints_the_librarys_plan_and_draws_it(small_fit, folder, capsys, e
         (["predict", "p.csv", *PREDICT[2:]], "not a dynrisk model"),
         ([*PREDICT[:2], "absent.csv", *PREDICT[3:]], "absent.csv"),
         ([*PREDICT, "--landmark", "2024-01-31"], "not fitted on dates"),
-        ([*PREDICT, "--horizon", "-1"], "horizon"),
+        ([*PREDICT, "--horizon", "-1"], "--horizon must"),
+        ([*PREDICT, "--interval", "95"], "--interval is a level"),
+        ([*PREDICT, "--given", "x=1"], "--given names 'x'"),
         ([*PREDICT, "--output", "p.csv"], "not be an input"),
         ([*PREDICT, "--output", "nowhere/out.csv"], "nowhere"),
         ([*PREDICT, "--id", "99"], "no patient 99"),
         ([*PREDICT, "--plot", "all.png", "--output", "out.csv"], "one patient"),
-        (PLAN, "one patient"),
-        ([*PLAN, "--id", "1", "--min-survival", "80"], "probability"),
+        (PLAN, "Choose with --id"),
+        ([*PLAN, "--id", "1", "--min-survival", "80"], "--min-survival is a probability"),
+        ([*PLAN, "--id", "1", "--n-visits", "auto"], "--n-visits auto needs --visit-cost"),
+        ([*PLAN, "--id", "1", "--markers", "z"], "'z' is none of the model's markers"),
         (["init", "."], "not an empty folder"),
     ],
 )
@@ -69,6 +73,12 @@ def test_an_error_is_one_line_and_damages_nothing(folder, capsys, arguments, cau
     assert (printed.out, printed.err.count("\n")) == ("", 1)
     assert cause in printed.err
     assert {path.name: path.read_bytes() for path in folder.iterdir()} == before
+
+
+def test_a_value_that_is_no_number_gets_no_advice_about_python(capsys):
+    examples.patient().assign(y="haemolysed").to_csv("p.csv", index=False)
+    assert main(PREDICT) == 1
+    assert capsys.readouterr().err.endswith("has 'haemolysed' (patients 1). Replace such values.\n")
 
 
 @pytest.mark.parametrize("id", ["=cmd()|x", "$\\frac{$", "\x1b[2Jx", "@SUM(1)"])

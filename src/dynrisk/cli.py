@@ -63,6 +63,7 @@ def _add_patient_commands(predict: argparse.ArgumentParser, plan: argparse.Argum
     _add_limits(plan, required=True)
     add = plan.add_argument
     add("--n-visits", type=_visits, default=1, help="a number, or auto (default 1)")
+    add("--markers", metavar="NAME", nargs="+", help="the markers that the visits will measure (default: all)")
     add("--visit-cost", type=float, help="for auto: the nats that one visit must earn")
 
 
@@ -107,7 +108,8 @@ def _say(kind: str, message: object, options: argparse.Namespace) -> None:
     if isinstance(message, OSError) and message.filename:
         message = f"Cannot use {message.filename}: {message.strerror}."
     flags = {name: f"--{name.replace('_', '-')}" for name in vars(options) if name not in ("model", "patients")}
-    text = "".join(c if c.isprintable() else " " for c in without_python(str(message), flags))
+    text = without_python(str(message).replace("interval=None", "interval=0"), flags)
+    text = "".join(c if c.isprintable() else " " for c in text)
     print(f"dynrisk: {kind}: {text}", file=sys.stderr)
 
 

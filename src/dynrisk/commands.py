@@ -166,7 +166,8 @@ def plan(options: Namespace) -> None:
     request, figure = _Request.of(options), None
     if not isinstance(request.model, Mixture):
         raise InputError(f"A plan needs a joint model or an average of them. {options.model} gives risks alone.")
-    limits = {name: getattr(options, name) for name in ("n_visits", "min_survival", "max_wait", "visit_cost", "seed")}
+    names = ("n_visits", "min_survival", "max_wait", "visit_cost", "markers", "seed")
+    limits = {name: getattr(options, name) for name in names}
     found = plan_visits(request.model, request.table, request.one_landmark("A plan"), **limits)
     table = found.by_number if options.n_visits == "auto" else found.candidates
     if options.plot:

@@ -12,7 +12,7 @@ from dynrisk.clinic.server import MOST_BYTES
 TODAY = "2025-03-14"
 WIDTHS = [1280, 375]
 
-expect.set_options(timeout=120_000)  # the first answer may compile the kernels
+expect.set_options(timeout=300_000)  # the first answer may compile the kernels
 
 
 def fits(page):

@@ -6,6 +6,7 @@ import socket
 import tempfile
 from urllib.parse import urlsplit
 
+import pandas as pd
 import pytest
 
 from dynrisk.cli import _parser, main
@@ -45,7 +46,7 @@ def test_nothing_is_kept_after_an_answer(folder, client, monkeypatch):
     assert all(
         answer.headers["Cache-Control"] == "no-store" and "Set-Cookie" not in answer.headers for answer in answers
     )
-    assert client.post("/list", data=SETTINGS).text == ""
+    assert client.post("/list", data=SETTINGS).text.strip() == "<p>Choose the files, or type one patient.</p>"
 
 
 @pytest.mark.parametrize(
@@ -56,6 +57,7 @@ def test_nothing_is_kept_after_an_answer(folder, client, monkeypatch):
         ({"max_wait": "long"}, "Longest wait must be a number"),
         ({"patient:age": ""}, "Fill in: age."),
         ({"visit:bilirubin": ["1", "haemolysed", ""]}, "'haemolysed'"),
+        ({"visit:bilirubin": ["1", "1,234", ""]}, "as 1.234 or as 1234"),
         ({"visit:bilirubin": ["1"]}, "incomplete"),
         ({"further:bilirubin": "5", "further:date": "soon"}, "'soon'"),
         ({"_source": "files", "_chosen": "1", "_results": (io.BytesIO(b"x"), "a.xlsx")}, "results.xlsx is damaged"),
@@ -66,6 +68,17 @@ def test_a_fault_is_told_in_the_pages_words(client, change, cause):
     assert (answer.status_code, answer.mimetype) == (422, "text/plain")
     assert cause in answer.text
     assert tempfile.gettempdir() not in answer.text
+
+
+@pytest.mark.parametrize(("typed", "values"), [(["1,5", "1.234", ""], [1.5, 1.234]), (["", "", ""], [None, None])])
+def test_typed_numbers_mean_what_they_say(client, liver, typed, values):
+    dates = [date if value else "" for date, value in zip(TYPED["visit:date"], typed)]
+    answer = client.post(
+        "/patient", data=TYPED | {"visit:date": dates, "visit:bilirubin": typed, "patient:age": "50.125"}
+    )
+    rows = {"id": 1, "included": "2024-01-01", "age": 50.125, "sex": "f", "date": [date or None for date in dates[:2]]}
+    risk = liver.predict(pd.DataFrame(rows | {"bilirubin": values}), TYPED["today"], 1).risk[0]
+    assert f"<strong>{risk:.1%}" in answer.text
 
 
 def test_too_long_a_list_is_refused(folder, client, monkeypatch):

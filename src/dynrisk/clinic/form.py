@@ -1,5 +1,6 @@
 """The served page's fields, and what is typed in them as tables."""
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -78,9 +79,16 @@ def number_in(form: Mapping[str, str], name: str) -> float | None:
         raise InputError(f"{name} must be a number, not {form[name]!r:.40}.") from None
 
 
+def _with_point(text: str) -> str:
+    """A typed number has a decimal point or comma, and no mark between thousands."""
+    if re.fullmatch(r"\W*[1-9]\d{0,2},\d{3}\s*", text):
+        raise InputError(f"Write {text!r} as {text.replace(',', '.')} or as {text.replace(',', '')}.")
+    return text.replace(",", ".") if re.fullmatch(r"\W*\d*,\d+\s*", text) else text
+
+
 def typed_file(columns: Mapping[str, Sequence[str]], path: Path) -> Path:
-    """Typed text as a file, so that "1,5" and "<5" are read by the same rules as in any other."""
+    """Typed text as a file, so that the rules for any other apply to it."""
     if len({len(values) for values in columns.values()}) > 1:
         raise InputError("The form is incomplete. Load the page again.")
-    pd.DataFrame(columns).to_csv(path, sep="\t", index=False)
+    pd.DataFrame(columns).map(_with_point).to_csv(path, index=False)
     return path

@@ -54,8 +54,8 @@ class Request:
 
     def clinic_list(self) -> str:
         """The list, as HTML."""
-        joined = None if self.typed else self._joined()
-        return "" if joined is None else render("list.html", sheet=make_sheet(self.settings, joined, self.today))
+        joined = self._joined()
+        return render("list.html", sheet=joined and make_sheet(self.settings, joined, self.today))
 
     def download(self, suffix: str) -> bytes:
         """The file that `dynrisk clinic` would write."""
@@ -80,9 +80,10 @@ class Request:
             raise InputError(" ".join(line.notes))
         cases, notes = [("Today", line)], [*sheet.notices, *line.notes]
         if any(self.form.get(f"further:{field.name}", "").strip() for field in self.fields.visit[1:]):
-            [further] = self._with_further_result(joined).lines
-            cases.append(("With the further result", further))
-            notes += [f"With the further result: {note}" for note in further.notes if note not in line.notes]
+            further = self._with_further_result(joined)
+            cases.append(("With the further result", further.lines[0]))
+            new = [note for note in (*further.lines[0].notes, *further.notices) if note not in notes]
+            notes += [f"With the further result: {note}" for note in new]
         heading = "This patient" if self.typed else f"Patient {id}"
         within = self.settings.span(self.settings.horizon)
         return render("patient.html", sheet=sheet, heading=heading, cases=cases, notes=notes, within=within)

@@ -1,6 +1,7 @@
 """Today's patients: whose rows can be read, and what time it is for each."""
 
 import datetime
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TypeVar
@@ -23,13 +24,12 @@ from dynrisk.io.columns import column, find_column, numbers
 
 Result = TypeVar("Result")
 
-_PARTS = 4
-
 
 def each_apart(work: Callable[[np.ndarray], Result], ids: np.ndarray) -> tuple[list[Result], dict[str, str]]:
     """`work` on groups of patients, as large as can be; and the error of each patient with whom it fails.
 
-    A group that fails is split, so every rule of the library applies, and a sound list takes one call.
+    A group that fails is split, so every rule of the library applies, and a sound list takes one call. Patients whom
+    the error names are tried alone at once, which only saves time.
     """
     results, reasons, waiting = [], {}, [ids] if len(ids) else []
     while waiting:
@@ -41,7 +41,8 @@ def each_apart(work: Callable[[np.ndarray], Result], ids: np.ndarray) -> tuple[l
                 id, fault = group[0], without_advice(str(error))
                 reasons[id] = fault.replace(f" (patients {id})", "").replace(f"patients {id}", "this patient")
             else:
-                waiting += np.array_split(group, min(_PARTS, len(group)))
+                named = np.isin(group, re.split(r"[ ,()]+|\.(?: |$)", str(error)))
+                waiting += [part for part in (*group[named, None], *np.array_split(group[~named], 2)) if len(part)]
     return results, reasons
 
 

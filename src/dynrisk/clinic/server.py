@@ -45,7 +45,7 @@ def _text(message: str, status: int) -> flask.Response:
 
 def _guard(app: flask.Flask, host: str) -> None:
     """Another site can reach a local port through the user's browser, but cannot forge Host or Origin."""
-    app.config["TRUSTED_HOSTS"] = [LOOPBACK, "localhost"] if host in (LOOPBACK, "localhost") else [host]
+    app.config["TRUSTED_HOSTS"] = [LOOPBACK, "localhost"] if host in (LOOPBACK, "localhost") else [host.lower()]
     app.config["MAX_CONTENT_LENGTH"] = MOST_BYTES + _FORM_BYTES
 
     @app.before_request
@@ -141,7 +141,7 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def run(app: flask.Flask, listener: socket.socket) -> None:
-    """Answer requests until interrupted. A body past the limit is refused on its header, and none goes to disk."""
+    """Answer requests until interrupted. A body past the limit is refused on its header."""
     most = app.config["MAX_CONTENT_LENGTH"]
     with contextlib.suppress(KeyboardInterrupt):
-        waitress.create_server(app, sockets=[listener], max_request_body_size=most, inbuf_overflow=most).run()
+        waitress.create_server(app, sockets=[listener], max_request_body_size=most).run()

@@ -17,7 +17,7 @@ from dynrisk.clinic.wording import without_python
 from dynrisk.cohort.histories import Histories
 from dynrisk.cohort.inputs import Examined, Reading
 from dynrisk.cohort.time import after, at_or_before
-from dynrisk.errors import DataWarning, first_few, warning_collector
+from dynrisk.errors import DataWarning, InputError, first_few, warning_collector
 from dynrisk.formulas.expressions import variables
 from dynrisk.joint.prediction import Mixture
 
@@ -66,7 +66,10 @@ def _lines(settings: Settings, roster: Roster, drawn: bool, notices: list[str]) 
     with _warnings() as said:
         seen = roster.inputs.examine(roster.table, roster.today)
     histories, ids, shape = seen.histories, seen.histories.ids, (len(seen.histories), len(settings.model.causes))
-    table = settings.model.predict(roster.table, roster.today, settings.horizon)
+    try:
+        table = settings.model.predict(roster.table, roster.today, settings.horizon)
+    except InputError:  # a landmark model that was fitted without draws has risks, but no limits
+        table = settings.model.predict(roster.table, roster.today, settings.horizon, interval=None)
     risks = table[["risk", "lower", "upper"]].to_numpy().reshape(*shape, 3)
     has_risk = ~np.isnan(risks[..., 0]).all(axis=1)
     previous = pd.Series(_previous_visits(roster, histories), ids)

@@ -7,7 +7,7 @@ NOTICE = "dynrisk is research software, not a medical device."
 
 _QUOTED = r"""(?<!\w)'[^']*'|"[^"]*\""""  # a user's own text, which is never changed
 _ARGUMENT = r"(?<![\w/\\.-])(?P<name>[a-z_]+)(?:=(?P<value>'[^']*'|[\w.]*\w)|(?![\w/\\=]|\.\w))"
-_PYTHON = r"\b(?:Cohort[.(]|pandas\.|dr\.|C\(name\)|[a-z_]+=|[Ff]it (?:it|again)\b)"
+_PYTHON = r"\b(?:Cohort[.(]|pandas\.|dr\.|C\(name\)|[a-z_]+=)"
 _BREAK = r"(?P<gap>(?<=[.;?]) (?=[A-Za-z])|, (?=or pass ))"
 
 
@@ -32,8 +32,9 @@ def without_python(message: str, names: Mapping[str, str]) -> str:
 
     def rename(match: re.Match[str]) -> str:
         name, value = match["name"], match["value"]
-        # A plain word such as "horizon" is an argument only where it opens the message or is given a value.
-        if name not in names or not ("_" in name or value or match.start() == 0):
+        # A plain word such as "horizon" is an argument only where it has a value, or is the message's subject.
+        subject = match.start() == 0 and re.match(r" (?:must|is|names|maps)\b", message[match.end() :])
+        if name not in names or not ("_" in name or value or subject):
             return match[0]
         if value is None:
             return names[name]

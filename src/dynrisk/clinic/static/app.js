@@ -45,10 +45,10 @@ function update(edited) {
   const typed = form.elements._source.value === "typed";
   if (edited?.type === "file" || edited?.type === "radio") choose("");
   byId("typed").hidden = byId("typed").disabled = !typed;
-  byId("files").hidden = byId("files").disabled = typed;
+  byId("list").hidden = byId("files").hidden = byId("files").disabled = typed;
   byId("save").hidden = !typed;
   byId("further").hidden = !typed && !byId("chosen").value;
-  if (!edited?.closest("#further")) refresh("list", 150);
+  if (!typed && !edited?.closest("#further")) refresh("list", 150);
   refresh("patient", 150);
 }
 
