@@ -5,10 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from joint import examples
-from lifelines import AalenJohansenFitter
+from lifelines import AalenJohansenFitter, KaplanMeierFitter
 from scipy import stats
 
 import dynrisk as dr
+from dynrisk.scoring.hindsight import drawn_paths, read_with_outcomes
 
 
 @pytest.fixture(scope="module")
@@ -21,7 +22,7 @@ def cohort(known):
     return examples.cohort_from(known, 3000, seed=1)
 
 
-def test_fitted_paths_equal_a_brute_force_posterior_mean(small_cohort):
+def test_drawn_paths_follow_the_brute_force_posterior(small_cohort):
     known, one = examples.truth(), np.flatnonzero(small_cohort.cause == 1)[0]
     visits = small_cohort.visits.query(f"id == {small_cohort.ids[one]}")
     x, end = small_cohort.subjects.x[one], small_cohort.event_time[one]
@@ -31,9 +32,65 @@ def test_fitted_paths_equal_a_brute_force_posterior_mean(small_cohort):
     paths, level = start[:, None] + np.outer(slope, visits.time), -3 + 0.4 * x + 0.8 * start
     log_weight = stats.multivariate_normal(cov=covariance).logpdf(grid) + stats.norm.logpdf(visits.y, paths, 0.3).sum(1)
     log_weight += level + 0.8 * slope * end - np.exp(level) * np.expm1(0.8 * slope * end) / (0.8 * slope)
-    ours = dr.marker_residuals(known, small_cohort).query(f"id == {small_cohort.ids[one]}")
-    # 512 quasi-random particles give a mean to about 1% of the posterior SD of 0.2.
-    np.testing.assert_allclose(ours.fitted, np.average(paths, 0, np.exp(log_weight - log_weight.max())), atol=0.005)
+    patient = read_with_outcomes(known, small_cohort.subset(np.arange(len(small_cohort)) == one))
+    ours, weight = (
+        drawn_paths(known, *patient, 2000, np.random.default_rng(1))[0],
+        np.exp(log_weight - log_weight.max()),
+    )
+    expected = np.column_stack([start, slope])
+    sds = np.sqrt(np.diag(np.cov(expected.T, aweights=weight)))
+    # Under a third of the Monte Carlo error of 256 independent particles' mean.
+    assert (np.abs(ours.mean(axis=0) - np.average(expected, 0, weight)) < 0.02 * sds).all()
+    np.testing.assert_allclose(ours.std(axis=0), sds, rtol=0.05)
+
+
+def assert_flat(residuals):
+    """Within four standard errors of independent standard normal values."""
+    z = residuals.standardised
+    assert stats.kstest(z, "norm").pvalue > 1e-4 and abs(z.std() - 1) < 4 / np.sqrt(2 * len(z))
+    for name in "fitted", "time":
+        tenths = z.groupby(np.ceil(10 * residuals[name].rank(pct=True)))
+        assert (tenths.mean().abs() < 4 / np.sqrt(tenths.size())).all()
+        assert abs(z.corr(residuals[name])) < 4 / np.sqrt(len(z))
+
+
+def test_residuals_are_flat_under_informative_drop_out():
+    noisy = examples.truth(strength=2.5, sigma=1.0)
+    cohort = examples.cohort_from(noisy, 5000, seed=1, visits=[0, 1.5, 3, 4.5])
+    residuals = dr.marker_residuals(noisy, cohort)
+    assert_flat(residuals)
+    ended = residuals.id.isin(cohort.ids[cohort.cause > 0]) & ~residuals.id.duplicated(keep="last")
+    assert abs(residuals.standardised[ended].mean()) < 4 / np.sqrt(ended.sum())
+
+
+def test_residuals_are_flat_for_every_family_and_follow_up():
+    families = {"a": "gaussian", "b": "student", "c": "ordinal", "d": "negative_binomial"}
+    markers = [dr.Marker(f"{y} ~ time", family=f, levels=range(3) if y == "c" else None) for y, f in families.items()]
+    known = dr.JointModel(markers).with_parameters(
+        marker={y: {"Intercept": 0, "time": 0.1} for y in families},
+        covariance=0.4 + 0.6 * np.eye(4),
+        sigma=0.7,
+        size=3,
+        cuts=[1],
+        association={"death": {f"value({y})": 0.5 for y in families}},
+        baseline={"death": -3},
+        follow_up=8,
+    )
+    options = {"entry": lambda rng, n: rng.uniform(0, 3, n), "detection_limits": {"a": (-0.3, 2), "b": (0, None)}}
+    cohort = dr.simulate(known, 1500, visits=[0, 1, 3], seen_at_visits=True, seed=1, **options)
+    residuals = dr.marker_residuals(known, cohort)
+    assert (
+        list(residuals.marker.unique()) == list(families) and residuals.residual[residuals.censoring != 0].isna().all()
+    )
+    for _, rows in residuals.groupby("marker"):
+        assert_flat(rows)
+
+
+def test_residuals_show_a_missing_curve():
+    cohort = examples.cohort_from(examples.truth(3), 1500, seed=1)
+    residuals = dr.marker_residuals(examples.model(1).fit(cohort), cohort)
+    first = residuals.standardised[residuals.time == 0]
+    assert first.mean() < -4 / np.sqrt(len(first))
 
 
 def test_incidence_is_aalen_johansen_and_the_truth_follows_it(known, cohort):
@@ -44,8 +101,71 @@ def test_incidence_is_aalen_johansen_and_the_truth_follows_it(known, cohort):
     assert ((table.fitted - table.observed).abs() < (table.upper - table.lower)).all()  # four standard errors
 
 
+def test_incidence_does_not_depend_on_rounding_the_times(known, cohort):
+    visits, subjects = examples.tables(cohort)
+    subjects["event_time"] = np.ceil(subjects.event_time * 10).clip(upper=48) / 10
+    tables = [
+        dr.fitted_incidence(known, dr.Cohort(visits.query("time < 4.8"), rows, censored="censored", exact_times=True))
+        for rows in (subjects, subjects.astype({"event_time": np.float32}))
+    ]
+    np.testing.assert_allclose(*(table[["n_at_risk", "observed"]] for table in tables))
+
+
+def registry(level=0.0):
+    """Age as the time scale, with strata and a covariate that changes."""
+    return dr.JointModel("y ~ treated", hazard="~ treated + strata(sex, levels=['f', 'm'])").with_parameters(
+        marker={"Intercept": 0, "treated": -0.5},
+        sigma=0.5,
+        covariance=[[1]],
+        hazard={"death": {"treated": -0.7}},
+        association={"death": {"value": 1}},
+        baseline={"death": {"f": level - 3.5, "m": level + np.linspace(-4, -2, 4)}},
+        varying=["treated"],
+        start=40,
+        follow_up=70,
+    )
+
+
+def registry_cohort(n, **options):
+    covariates = {"treated": 0, "sex": np.resize(["f", "m"], n)}
+    changes = {"treated": (lambda rng, n: rng.exponential(8, n), 1)}
+    return dr.simulate(registry(), n, covariates=covariates, changes=changes, seed=1, **options)
+
+
+def test_incidence_is_the_left_truncated_kaplan_meier_in_each_stratum():
+    cohort = registry_cohort(4000, visits=[0, 2], entry=lambda rng, n: rng.uniform(35, 65, n).clip(40), censoring=10)
+    table, outcomes = dr.fitted_incidence(registry(), cohort), cohort.outcomes
+    for sex, rows in table.groupby("stratum"):
+        own = outcomes.take((cohort.subjects.sex == sex).to_numpy())
+        curve = KaplanMeierFitter().fit(own.stop, own.cause, entry=own.entry)
+        np.testing.assert_allclose(rows.observed, 1 - curve.predict(rows.time.to_numpy()), atol=1e-9)
+    assert ((table.fitted - table.observed).abs() < table.upper - table.lower).all()  # four standard errors
+    wrong = dr.fitted_incidence(registry(level=-0.7), cohort).query("time > 50")
+    assert (wrong.fitted < wrong.lower).all()
+    assert len(dr.plots.incidence(table).axes[0].containers) == 2
+
+
+def test_incidence_of_silent_events_is_given_at_the_visits():
+    table = dr.fitted_incidence(registry(), registry_cohort(3000, visits=range(0, 30, 6), seen_at_visits=True))
+    assert set(table.time) == {46, 52, 58, 64, 70}
+    assert ((table.fitted - table.observed).abs() < table.upper - table.lower).all()
+
+
+def test_baseline_is_that_of_a_typical_patient_in_each_stratum(small_cohort, small_fit, tmp_path):
+    table = dr.baseline_hazard(registry(), at={"treated": 1, "y": 2}).set_index("stratum").hazard
+    np.testing.assert_allclose(
+        np.log([*table["f"].iloc[[0, -1]], *table["m"].iloc[[0, -1]]]) - 1.3, [-3.5, -3.5, -4, -2]
+    )
+    small_fit.save(tmp_path / "fit")
+    typical = dr.baseline_hazard(dr.load(tmp_path / "fit"))
+    assert typical.attrs["at"]["x"] == pytest.approx(small_cohort.subjects.x.mean())
+    shifted = examples.model().fit(examples.cohort_in_units(small_cohort, shift=20, x_shift=60))
+    np.testing.assert_allclose(dr.baseline_hazard(shifted).hazard, typical.hazard, rtol=0.01)
+    assert dr.plots.baseline_hazard(typical).axes[0].get_ylim()[0] < typical.hazard.min()
+
+
 def test_baseline_band_holds_the_true_hazard(known, cohort):
-    band = dr.baseline_hazard(known.model.fit(cohort), interval=0.999).query("cause == 'death'")
+    band = dr.baseline_hazard(known.model.fit(cohort), interval=0.999, at={"x": 0, "y": 0}).query("cause == 'death'")
     assert ((band.lower < np.exp(-3)) & (np.exp(-3) < band.upper)).all()
     assert (band.upper / band.lower).median() < 3  # or a band could pass by being wide
 
@@ -70,13 +190,28 @@ def test_marker_sd_is_that_of_the_true_paths_at_risk():
     assert table.sd[1] == pytest.approx(0.25, rel=0.05)  # four standard errors
 
 
+def test_ratios_of_splines_dummies_and_terms_that_change_with_time(small_cohort):
+    visits, subjects = examples.tables(small_cohort)
+    cohort = examples.cohort_of(visits, subjects.assign(drug=1 + subjects.id % 2))
+    fit = examples.model(hazard="~ ns(x, df=2) + drug + log1p(time):drug").fit(cohort)
+    table = dr.hazard_ratios(fit, cohort, times=[1, 4])
+    assert table.term.tolist() == ["ns(x, df=2)[1]", "ns(x, df=2)[2]", "drug", "drug", "value"]
+    assert table.per_unit.isna().tolist() == [True] * 2 + [False] * 3 and table.per_sd.notna().tolist() == [0] * 4 + [1]
+    summary, weights = fit.summary(), np.column_stack([[1, 1], np.log1p([1, 4])])
+    own = summary.term.str.contains("drug").to_numpy()
+    centre, se = (
+        weights @ summary.estimate[own],
+        np.sqrt(np.diag(weights @ fit.vcov().to_numpy()[own][:, own] @ weights.T)),
+    )
+    found = np.log(table.loc[2:3, ["per_unit", "per_unit_lower", "per_unit_upper"]].to_numpy())
+    np.testing.assert_allclose((found - centre[:, None]) / se[:, None], [[0, -1.96, 1.96]] * 2, atol=1e-4)
+
+
 def test_tests_hold_their_level():
     known, proportional, ratio = examples.truth(), [], []
     for seed in range(60):
         cohort = examples.cohort_from(known, 300, seed)
-        small, large = (
-            examples.model(association=a, baseline_knots=[]).fit(cohort) for a in (["value"], ["value", "area"])
-        )
+        small, large = (examples.model(association=a).fit(cohort) for a in (["value"], ["value", "area"]))
         proportional += dr.proportional_hazards_test(small, cohort).p.tolist()
         ratio.append(dr.likelihood_ratio_test(small, large).p)
     assert min(stats.kstest(p, "uniform").pvalue for p in (proportional, ratio)) > 0.001
@@ -101,3 +236,22 @@ def test_likelihood_ratio_refuses_what_is_not_nested(small_cohort, small_fit):
     fewer = small_cohort.subset(np.arange(len(small_cohort)) > 3)
     with pytest.raises(dr.InputError, match="different rows"):
         dr.likelihood_ratio_test(small_fit, examples.model(association=["value", "area"]).fit(fewer))
+
+
+def test_likelihood_ratio_knows_terms_by_what_they_are(small_cohort, small_fit):
+    visits, subjects = examples.tables(small_cohort)
+    cohort = examples.cohort_of(visits, subjects.assign(centre=subjects.id % 2))
+    test = dr.likelihood_ratio_test(small_fit, examples.model(association="~ value(y) + value(y):time").fit(cohort))
+    assert test.df == pytest.approx(1, abs=0.2) and test.df >= 1
+    assert dr.likelihood_ratio_test(small_fit, examples.model(hazard="~ x + strata(centre)").fit(cohort)).df >= 2
+    assert dr.likelihood_ratio_test(examples.model(covariance="diagonal").fit(cohort), small_fit).df >= 1
+    robust = examples.model(marker=dr.Marker("y ~ time + x", family="student"), hazard="~ x + centre").fit(cohort)
+    with pytest.raises(dr.InputError, match="same families"):
+        dr.likelihood_ratio_test(small_fit, robust)
+
+
+def test_proportional_hazards_on_the_scale_of_age():
+    cohort = registry_cohort(2000, visits=[0, 2, 5], entry=lambda rng, n: rng.uniform(35, 60, n).clip(40))
+    assert (dr.proportional_hazards_test(registry().model.fit(cohort), cohort).z.abs() < 3.5).all()
+    unstratified = dr.JointModel("y ~ treated", hazard="~ treated + sex").fit(cohort)
+    assert dr.proportional_hazards_test(unstratified, cohort).set_index("term").z["sex[T.m]"] > 4

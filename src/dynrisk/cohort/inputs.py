@@ -1,7 +1,7 @@
 """From a cohort or new patients to the arrays that models use."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -28,6 +28,7 @@ from dynrisk.errors import InputError, first_few, warn
 from dynrisk.formulas.design import Term
 from dynrisk.formulas.expressions import Memory, declared_categories, variables
 from dynrisk.io.columns import column, is_among, value_codes
+from dynrisk.io.privacy import SMALLEST_GROUP
 from dynrisk.io.reading import Table
 from dynrisk.numerics.rounding import rounded_outwards
 
@@ -60,6 +61,7 @@ class Inputs:
 
     `levels` has an entry for each covariate, None for a numeric one. `varying` names those that may change within
     a patient. `ranges` are the learning cohort's, rounded outwards, and `gaps` its usual times between visits.
+    `typical` has its mean time of a visit, and each covariate's mean or commonest category.
     """
 
     layout: Layout
@@ -69,6 +71,7 @@ class Inputs:
     ranges: dict[str, tuple[float, float]]
     varying: tuple[str, ...] = ()
     gaps: tuple[float, ...] = ()
+    typical: dict[str, float | str] = field(default_factory=dict)
 
     @property
     def marker(self) -> str:
@@ -113,6 +116,9 @@ class Inputs:
         for name, values, *_ in inputs._quantities(histories):
             inputs.ranges[name] = rounded_outwards(float(values.min()), float(values.max()))
         inputs.ranges[cohort.layout.time] = (cohort.outcomes.start, cohort.outcomes.end)
+        if len(histories) >= SMALLEST_GROUP:
+            for name, values in {**histories.covariates, cohort.layout.time: histories.time}.items():
+                inputs.typical[name] = pd.Series(values).mode()[0] if inputs.levels.get(name) else float(values.mean())
         return replace(inputs, gaps=usual_gaps(histories.patient, histories.time)), histories
 
     def table(self, patients: Table, decimal: str | None = None, date_order: str | None = None) -> pd.DataFrame:

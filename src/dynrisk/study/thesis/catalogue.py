@@ -198,7 +198,7 @@ ITEMS = (
         "incidence",
         "figure",
         "Observed and fitted incidence",
-        "The Aalen-Johansen estimate with 95% limits, and the winning model's mean risk from time 0. If "
+        "The Aalen-Johansen estimate with 95% limits, and what the winning model expects of it from time 0. If "
         "censoring depends on the marker, only the model allows for it.",
         detail=True,
     ),
