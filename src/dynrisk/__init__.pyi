@@ -20,6 +20,7 @@ from .scheduling.plans import plan_visits as plan_visits
 from .scoring.checks import baseline_hazard as baseline_hazard
 from .scoring.checks import fitted_incidence as fitted_incidence
 from .scoring.checks import marker_residuals as marker_residuals
+from .scoring.contrasts import contrast as contrast
 from .scoring.cross_validation import cross_validate as cross_validate
 from .scoring.inference import hazard_ratios as hazard_ratios
 from .scoring.inference import likelihood_ratio_test as likelihood_ratio_test
@@ -28,6 +29,7 @@ from .scoring.scores import score as score
 from .scoring.stack import Stack as Stack
 from .selection.average import ModelAverage as ModelAverage
 from .selection.criteria import compare as compare
+from .selection.pooling import pool as pool
 from .simulation.bellman import optimal_schedule as optimal_schedule
 from .simulation.cohorts import simulate as simulate
 from .simulation.trial import ScheduleTrial as ScheduleTrial

@@ -48,6 +48,7 @@ _HOMES = {
     "Posterior": "joint.posterior",
     "Evidence": "joint.evidence",
     "ModelAverage": "selection.average",
+    "Pooled": "selection.pooling",
     "StackFit": "scoring.stack_fit",
     "OptimalSchedule": "scheduling.optimal",
     "LandmarkFit": "landmark.fit",
