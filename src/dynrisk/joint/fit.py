@@ -101,7 +101,7 @@ def fit_joint(model: Specification, cohort: Cohort, progress: bool) -> Fit:
     loglik = float(likelihood.log_likelihoods(best.point).sum())
     fault = runaway or best.problem or fault or shortfall(likelihood.batch)
     size = penalty.effective_parameters(best.root)
-    fit = Fit(model, structure, best.point, best.root, loglik, size, fault, problem.fingerprint)
+    fit = Fit(model, structure, best.point, penalty.widened(best), loglik, size, fault, problem.fingerprint)
     fit.warn_unless_converged()
     return fit
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import softmax
 
 from dynrisk.cohort.histories import Changes
 from dynrisk.joint.search import Problem
@@ -10,6 +11,7 @@ from dynrisk.numerics.optimise import Maximum, Objective, climb, derivatives, fi
 
 _FIRST_PRECISION = 100.0
 _LOG_PRECISIONS = np.arange(-4, 16, 0.02)  # from a second difference with an SD of 7 to a straight line
+_MEAN_SD = 0.1  # of a second difference: a hump needs about 0.2, and a steady rise 0.05
 _ROUNDS = 8
 _SAME_INFORMATION = 0.25  # a squared distance in standard errors, nearly all of it in the baseline
 _SETTLED = 0.02  # a gain in the log marginal likelihood
@@ -90,9 +92,9 @@ class Penalty:
             for k, root in enumerate(roots):
                 _, gradient, curvature = derivatives(objective, theta, root)
                 root = root @ inverse_root(curvature)[0]
-                self.precisions[k], rise, roots[k] = _best_precision(
+                self.precisions[k], rise, roots[k] = _Profile(
                     self.precisions[k], self._bends[k], theta, gradient, root
-                )
+                ).best()
                 gain += rise
             self._update()
             theta = climb(objective, theta, np.hstack(roots), goal=0.05)
@@ -107,32 +109,62 @@ class Penalty:
         objective, theta, root = self.on(log_likelihood), best.point, best.root
         for k, bends in enumerate(self._bends):
             gradient = objective(theta[None])[1][0]
-            self.precisions[k], _, root = _best_precision(self.precisions[k], bends, theta, gradient, root)
+            self.precisions[k], _, root = _Profile(self.precisions[k], bends, theta, gradient, root).best()
         self._update()
         found = finish(objective, theta, root, _SAME_INFORMATION)
         return maximise(objective, found.point, root, least) if found.problem else found
+
+    def widened(self, best: Maximum) -> np.ndarray:
+        """The root of a covariance that allows for not knowing the precisions. Taken as known, limits are too narrow."""
+        if best.problem or not self._bends:
+            return best.root
+        root = best.root
+        for precision, bends in zip(self.precisions, self._bends):
+            root = _Profile(precision, bends, best.point, np.zeros(len(root)), root).averaged_root()
+        # The axes came from an SVD, whose signs and order can jump with rounding. Draws from the root should not.
+        return best.root @ _symmetric_root(np.linalg.solve(best.root, root))
 
     def effective_parameters(self, root: np.ndarray) -> float:
         """The trace of (penalised information)^-1 x information, where `root` root' is that inverse."""
         return len(root) - float(np.sum(root * (self.matrix @ root)))
 
 
-def _best_precision(
-    precision: float, bends: np.ndarray, theta: np.ndarray, gradient: np.ndarray, root: np.ndarray
-) -> tuple[float, float, np.ndarray]:
-    """With a quadratic log-likelihood: the best precision, its gain, and the root of the covariance that it gives.
+def _symmetric_root(root: np.ndarray) -> np.ndarray:
+    left, singular, _ = np.linalg.svd(root)
+    return left * singular @ left.T
 
-    `gradient` and `root` are the penalised ones at the present `precision`. In the penalty's principal axes, a change
-    of precision only scales the information, by 1 + change x weight.
+
+class _Profile:
+    """What other precisions would give for one cause, were the log-likelihood quadratic.
+
+    `gradient` and `root` are the penalised ones at the present `precision`. In the penalty's principal `axes`, another
+    precision only scales the information. Arrays have a row for each candidate, and a last one for the present.
     """
-    left, singular, axes = np.linalg.svd(bends @ root)
-    along, weights = np.zeros((2, len(axes)))
-    along[: len(singular)] = singular * (bends @ theta @ left)
-    weights[: len(singular)] = np.minimum(singular**2, 1 / precision)  # above that, the data's information is negative
-    candidates = np.append(np.exp(_LOG_PRECISIONS), precision)
-    change = (candidates - precision)[:, None]
-    scale, slope = 1 + change * weights, axes @ (gradient @ root) - change * along
-    marginal = (slope**2 / scale - np.log(scale)).sum(axis=1) - change[:, 0] * np.sum((bends @ theta) ** 2)
-    marginal += len(bends) * np.log(candidates)
-    best = marginal[:-1].argmax()
-    return candidates[best], (marginal[best] - marginal[-1]) / 2, root @ axes.T / np.sqrt(scale[best])
+
+    def __init__(
+        self, precision: float, bends: np.ndarray, theta: np.ndarray, gradient: np.ndarray, root: np.ndarray
+    ) -> None:
+        left, singular, axes = np.linalg.svd(bends @ root)
+        along, weights = np.zeros((2, len(axes)))
+        along[: len(singular)] = singular * (bends @ theta @ left)
+        weights[: len(singular)] = np.minimum(singular**2, 1 / precision)  # more would mean negative information
+        self.axes, self.precisions = root @ axes.T, np.append(np.exp(_LOG_PRECISIONS), precision)
+        change = (self.precisions - precision)[:, None]
+        self.scales, slopes = 1 + change * weights, gradient @ self.axes - change * along
+        self.moves = slopes / self.scales
+        twice = (slopes * self.moves - np.log(self.scales)).sum(axis=1) - change[:, 0] * np.sum((bends @ theta) ** 2)
+        self.log_marginal = (twice + len(bends) * np.log(self.precisions)) / 2
+
+    def best(self) -> tuple[float, float, np.ndarray]:
+        """The best precision, its gain, and the root of the covariance that it gives."""
+        best = self.log_marginal[:-1].argmax()
+        gain = self.log_marginal[best] - self.log_marginal[-1]
+        return self.precisions[best], gain, self.axes / np.sqrt(self.scales[best])
+
+    def averaged_root(self) -> np.ndarray:
+        """The root of theta's mean squared error over the precision's posterior, whose SD has an exponential prior."""
+        sds = self.precisions[:-1] ** -0.5
+        weights = np.append(softmax(self.log_marginal[:-1] + np.log(sds) - sds / _MEAN_SD), 0)
+        return self.axes @ np.linalg.cholesky(
+            np.diag(weights @ (1 / self.scales)) + self.moves.T * weights @ self.moves
+        )
