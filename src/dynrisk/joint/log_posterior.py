@@ -11,7 +11,7 @@ from dynrisk.joint.search import Problem
 from dynrisk.joint.structure import Structure
 from dynrisk.kernels.prior import PriorTerms, add_log_prior, to_thetas
 from dynrisk.markers.quadrature import SAMPLE_ERROR
-from dynrisk.numerics.optimise import Maximum, climb, inverse_root, maximise
+from dynrisk.numerics.optimise import Maximum, Objective, climb, derivatives, inverse_root, maximise
 from dynrisk.runtime import groups, in_threads
 
 _POINTS_AT_ONCE = 50
@@ -45,7 +45,26 @@ class LogPosterior:
             add_log_prior(self.prior, xs[rows], thetas, values, np.zeros_like(thetas))
             return values
 
-        return np.concatenate(in_threads(of, groups(len(xs), _POINTS_AT_ONCE), cores))
+        return np.concatenate(in_threads(of, groups(len(xs), min(_POINTS_AT_ONCE, -(-len(xs) // cores))), cores))
+
+    def stand_in(self, mode: Maximum) -> Objective:
+        """The same prior, with a log-likelihood that is quadratic around the mode. It costs next to nothing."""
+
+        def log_prior(xs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            values, gradients = np.zeros(len(xs)), np.zeros(xs.shape)
+            add_log_prior(self.prior, np.array(xs, order="C"), self.thetas(xs), values, gradients)
+            return values, gradients
+
+        at_mode, slope, of_prior = derivatives(log_prior, mode.point, mode.root)
+        whiten = np.linalg.inv(mode.root)
+        information = whiten.T @ (np.eye(len(whiten)) - of_prior) @ whiten
+
+        def density(xs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            (values, gradients), away = log_prior(xs), xs - mode.point
+            pull = away @ information
+            return values + mode.value - at_mode - ((slope + pull / 2) * away).sum(axis=1), gradients - slope - pull
+
+        return density
 
     def calibrated(self, centre: np.ndarray, points: np.ndarray, strictness: float = 1.0) -> "LogPosterior":
         """The same density, with a quadrature that also serves wherever the chains went."""

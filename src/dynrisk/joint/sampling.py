@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import chain
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -9,7 +10,7 @@ from tqdm import tqdm
 
 from dynrisk.arguments import whole_number
 from dynrisk.cohort.cohort import Cohort
-from dynrisk.errors import InputError
+from dynrisk.errors import ConvergenceWarning, InputError, first_few, warn
 from dynrisk.joint.diagnostics import diagnose, least_effective_size, r_hat
 from dynrisk.joint.evidence import Evidence, bridge_sampling
 from dynrisk.joint.log_posterior import LogPosterior, posterior_mode
@@ -25,30 +26,85 @@ from dynrisk.runtime import available_cores, progress_bar
 # Transitions of each chain: to leave its start, to show the posterior's shape, and to find the step for that shape.
 _WARM_UP = (20, 80, 50)
 _ACCEPTANCE = (0.9, 0.95, 0.97, 0.98)  # the target of each round
+_PILOT = 30
+_ALL_BUT_NORMAL = 0.35  # the SD of what the stand-in misses of the log density; four moves in five are then accepted
+_SLOW_STEP = 0.08  # some 25 gradients a draw, where 3 are usual
+_SLOW = 0.04  # effective draws for each draw, where 0.5 is usual
+_HOPELESS = 0.005  # effective draws for each draw of a second run, at which the longest could not reach enough
 _CHECKED_DRAWS = 100
 _FINER = 4  # the check's tolerances are this many times smaller
 
 
+_Round = tuple[LogPosterior, Draws, float]
+"""The density that was sampled, the run, and the error of that density's quadrature."""
+
+
+def _checked(target: LogPosterior, mode: Maximum, run: Draws, cores: int) -> tuple[LogPosterior, float]:
+    """The density with a finer quadrature, and the SD over the draws of what that changes."""
+    finer = target.calibrated(mode.point, run.pooled, _FINER)
+    some = slice(0, None, run.values.size // _CHECKED_DRAWS)
+    return finer, float(np.std(finer.values(run.pooled[some], cores) - run.values.ravel()[some]))
+
+
+def _shortcut(
+    target: LogPosterior, mode: Maximum, streams: list[np.random.Generator], draws: int, cores: int, bar: tqdm
+) -> Iterator[_Round]:
+    """One run that a stand-in guides, if a few points show the likelihood to be all but normal."""
+    stand_in = target.stand_in(mode)
+    pilot = mode.point + streams[0].standard_normal((_PILOT, len(mode.point))) @ mode.root.T
+    with np.errstate(all="ignore"):
+        if not np.std(target.values(pilot, cores) - stand_in(pilot)[0]) < _ALL_BUT_NORMAL:
+            return
+    sampler = Sampler(stand_in, Whitening(mode.point, mode.root), streams, cores=1)
+    settling, exploring, tuning = _WARM_UP
+    sampler.tune(settling, _ACCEPTANCE[0])
+    run = sampler.tune(exploring, _ACCEPTANCE[0])
+    sampler.whitening, exact = sampler.whitening.fitted_to(run), target.calibrated(mode.point, run.pooled)
+    sampler.tune(tuning, _ACCEPTANCE[1])
+    sampler.advanced, bar.total = bar.update, len(streams) * (settling + draws)
+    sampler.draw_guided(settling, partial(exact.values, cores=cores))
+    run = sampler.draw_guided(draws, partial(exact.values, cores=cores))
+    yield exact, run, _checked(exact, mode, run, cores)[1]
+
+
 def _rounds(
     target: LogPosterior, mode: Maximum, streams: list[np.random.Generator], draws: int, cores: int, bar: tqdm
-) -> Iterator[tuple[LogPosterior, Draws, float]]:
-    """Ever longer and more careful runs, each with the density that it sampled and the error of its quadrature."""
+) -> Iterator[_Round]:
+    """Ever longer and more careful runs of Hamiltonian Monte Carlo."""
     sampler = Sampler(target, Whitening(mode.point, mode.root), streams, cores, bar.update)
     settling, exploring, tuning = _WARM_UP
-    bar.total = len(streams) * (settling + exploring)
+    bar.total = bar.n + len(streams) * (settling + exploring)
     for length in settling, exploring:
         run = sampler.tune(length, _ACCEPTANCE[0])
         sampler.log_density = target = target.calibrated(mode.point, run.pooled)
+    warned = False
     for attempt, acceptance in enumerate(_ACCEPTANCE):
         bar.total += len(streams) * (tuning + (draws << attempt))
         sampler.whitening = sampler.whitening.fitted_to(run)
         sampler.tune(tuning, acceptance)
+        if not warned and (sampler.step < _SLOW_STEP or (attempt and _mixed_slowly(run))):
+            _warn_of_shape(target, mode, run)
+            warned = True
         run = sampler.draw(draws << attempt)
-        finer = target.calibrated(mode.point, run.pooled, _FINER)
-        some = slice(0, None, run.values.size // _CHECKED_DRAWS)
-        change = finer.values(run.pooled[some], cores) - run.values.ravel()[some]
-        yield target, run, float(change.std())
+        finer, error = _checked(target, mode, run, cores)
+        yield target, run, error
         sampler.log_density = target = finer
+
+
+def _mixed_slowly(run: Draws) -> bool:
+    return bool(least_effective_size(run.points).min() < _SLOW * run.values.size)
+
+
+def _warn_of_shape(target: LogPosterior, mode: Maximum, run: Draws) -> None:
+    """Name the terms that stray furthest from Laplace's approximation."""
+    labels = target.structure.labels
+    strays = np.sqrt(np.mean((run.pooled - mode.point) ** 2, axis=0)) / np.linalg.norm(mode.root, axis=1)
+    worst = first_few((" ".join(filter(None, labels[i][1:])) for i in np.argsort(-strays)[:3]), 3)
+    warn(
+        f"Sampling will be slow: the posterior is far from normal, most of all in {worst}. "
+        "The data probably say little about a random effect or an association term. Consider dropping it.",
+        ConvergenceWarning,
+    )
 
 
 def sample_joint(
@@ -71,15 +127,17 @@ def sample_joint(
     with threadpool_limits(1, "blas"), progress_bar("Sampling", progress, unit=" draws") as bar:
         target, mode = posterior_mode(problem, priors)
         structure = target.structure
-        for sampled, run, error in _rounds(target, mode, rng.spawn(chains), draws, cores, bar):
+        rounds = (way(target, mode, rng.spawn(chains), draws, cores, bar) for way in (_shortcut, _rounds))
+        for sampled, run, error in chain.from_iterable(rounds):
             thetas = sampled.thetas(run.pooled).reshape(run.points.shape)
             parameters = reported(structure.trajectory, thetas)
             ess, rhat = least_effective_size(parameters), r_hat(parameters)
-            if not diagnose(structure, ess, rhat, run.diverging, error):
+            hopeless = run.values.shape[1] > draws and ess.min() < _HOPELESS * run.values.size
+            if hopeless or not diagnose(structure, ess, rhat, run.diverging, error):
                 break
-        bridged = bridge_sampling(partial(sampled.values, cores=cores), run.points, run.values, rng)
+        estimate = bridge_sampling(partial(sampled.values, cores=cores), run.points, run.values, rng)
     laplace = mode.value + len(mode.point) / 2 * np.log(2 * np.pi) + np.linalg.slogdet(mode.root)[1]
-    evidence = Evidence(*bridged, float(laplace))
+    evidence = Evidence(*estimate, float(laplace))
     posterior = Posterior(
         model, structure, priors, thetas, run.diverging, ess, rhat, evidence, problem.fingerprint, error
     )

@@ -115,7 +115,7 @@ class Penalty:
         return maximise(objective, found.point, root, least) if found.problem else found
 
     def widened(self, best: Maximum) -> np.ndarray:
-        """The root of a covariance that allows for not knowing the precisions. Taken as known, limits are too narrow."""
+        """The root of a covariance that allows for not knowing the precisions. Else limits are too narrow."""
         if best.problem or not self._bends:
             return best.root
         root = best.root

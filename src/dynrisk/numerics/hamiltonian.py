@@ -166,3 +166,24 @@ class Sampler:
     def draw(self, n: int) -> Draws:
         """n transitions of each chain, with nothing adapted."""
         return Draws.joined([self._block(min(_BLOCK, n - done)) for done in range(0, n, _BLOCK)])
+
+    def draw_guided(self, n: int, exact: Callable[[np.ndarray], np.ndarray]) -> Draws:
+        """n transitions for the `exact` log density, of which the sampler's own is a cheap stand-in.
+
+        Each transition of the stand-in is a proposal, accepted by what the stand-in misses. So a draw takes one exact
+        value and no exact gradient.
+        """
+        held, missed, blocks = self._block(1), np.full(len(self.chains), -np.inf), []
+        for _ in range(n):
+            moved = self._block(1)
+            with np.errstate(invalid="ignore"):
+                missed_there = exact(moved.pooled) - moved.values[:, 0]
+                accepted = np.log([chain.rng.random() for chain in self.chains]) < missed_there - missed
+            missed = np.where(accepted, missed_there, missed)
+            held = Draws(*(np.where(accepted, new.T, old.T).T for new, old in zip(moved, held)))
+            for chain, point in zip(self.chains, held.pooled):
+                chain.point = point
+            blocks.append(
+                held._replace(values=held.values + missed[:, None], acceptance=moved.acceptance * accepted[:, None])
+            )
+        return Draws.joined(blocks)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import logsumexp
+from scipy.special import log_softmax, logsumexp
 
 from dynrisk.arguments import finite_numbers, whole_number
 from dynrisk.cohort.cohort import Cohort
@@ -23,6 +23,7 @@ from dynrisk.prediction.predictor import Times
 from dynrisk.runtime import groups, in_threads
 
 MOST_PARETO_K = 0.7
+_EVEN_WEIGHTS = 0.5  # log weights within this range have no tail to smooth, as with nearly everyone in a large cohort
 _PATIENTS_AT_ONCE = 256
 
 
@@ -52,7 +53,9 @@ def require_comparable(posteriors: Mapping[str, Posterior]) -> None:
 
 def _left_out(log_weights: np.ndarray, log_density: np.ndarray) -> _Pointwise:
     """log(sum of w f / sum of w) over the draws, with Pareto-smoothed w."""
-    smoothed, pareto_k = pareto_smoothed(log_weights)
+    smoothed, pareto_k = log_softmax(log_weights, axis=1), np.full(len(log_weights), np.nan)
+    if (uneven := np.ptp(log_weights, axis=1) > _EVEN_WEIGHTS).any():
+        smoothed[uneven], pareto_k[uneven] = pareto_smoothed(log_weights[uneven])
     return _Pointwise(logsumexp(smoothed + log_density, axis=1), pareto_k)
 
 
@@ -128,7 +131,7 @@ def compare(posteriors: Mapping[str, Posterior], cohort: Cohort, times: Times = 
         for name, criteria in found.items():
             terms, pareto_k = criteria[key]
             spread = np.sqrt(len(terms)) * (terms - best).std(ddof=1) if len(terms) > 1 else np.nan
-            rows.append((name, *key, terms.sum(), (terms - best).sum(), spread, len(terms), pareto_k.max()))
+            rows.append((name, *key, terms.sum(), (terms - best).sum(), spread, len(terms), np.fmax.reduce(pareto_k)))
     table = pd.DataFrame(
         rows, columns=["model", "criterion", "time", "value", "difference", "difference_se", "n_at_risk", "pareto_k"]
     )
