@@ -68,13 +68,15 @@ cohorts:
         With albumin: [*bili, &albumin albumin ~ year]
         With prothrombin time: [*bili, &protime log(protime) ~ year]
         With AST: [*bili, log(ast) ~ year]
-        With hepatomegaly: [*bili, {formula: hepato ~ year, random: ~ 1, family: binomial}]
+        With hepatomegaly: [*bili, &hepato {formula: hepato ~ year, random: ~ 1, family: binomial}]
         With ascites: [*bili, {formula: ascites ~ year, random: ~ 1, family: binomial}]
         With albumin and prothrombin time: [*bili, *albumin, *protime]
+        With albumin and hepatomegaly: [*bili, *albumin, *hepato]
       random: ~ year
       hazard: ~ age_c + female
       landmarks: [1, 3, 5]
       horizons: [3]
+      repeats: 3
 
   # Bio-SHiFT is not public. This cohort is drawn from the thesis's M1, and nothing in it is a real patient.
   bioshift_synthetic:
@@ -139,6 +141,7 @@ cohorts:
   #   random: ~ years
   #   hazard: ~ age + sex
   #   max_wait: 1
+  #   labels: {crp: C-reactive protein (mg/l)}
 
 thesis:
   models:  # the first is the standard model, of the example patients' figures

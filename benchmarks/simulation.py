@@ -3,6 +3,7 @@
     OMP_NUM_THREADS=1 ./run python benchmarks/simulation.py [replicates of each scenario to time]
 
 The full study's cost is extrapolated: 500 replicates of each scenario, in batches that each start a new Python.
+It leaves out the sweep. Time at most 5 replicates, as the costly methods run in only those.
 """
 
 import resource
@@ -10,6 +11,8 @@ import subprocess
 import sys
 import time
 import warnings
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -45,11 +48,14 @@ def study(replicates: int, start: float) -> pd.DataFrame:
         began = time.process_time()
         validation = Validation.of(chosen)
         ready = time.process_time()
-        for number in range(1, replicates + 1):
-            run_replicate(chosen, validation, number)
-        each, batch = (time.process_time() - ready) / replicates, start + ready - began
-        rows.append((name, each, batch, FULL_SIZE * (each + batch / SETTINGS["batch_size"])))
-    return pd.DataFrame(rows, columns=["scenario", "per_replicate", "per_batch", "full_size"])
+        slides, every = (
+            np.mean([timed(partial(run_replicate, each, validation, number))[0] for number in range(1, replicates + 1)])
+            for each in (replace(chosen, flexible=None), chosen)
+        )
+        first, of_every = chosen.protocol.all_methods_in
+        each, batch = slides + (every - slides) * first / of_every, start + ready - began
+        rows.append((name, slides, every, batch, FULL_SIZE * (each + batch / SETTINGS["batch_size"])))
+    return pd.DataFrame(rows, columns=["scenario", "slides_methods", "all_methods", "per_batch", "full_size"])
 
 
 def regressions(first: Scenario) -> pd.DataFrame:
@@ -96,4 +102,4 @@ def main(replicates: int) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 10)
+    main(int(sys.argv[1]) if len(sys.argv) > 1 else 4)

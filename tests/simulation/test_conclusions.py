@@ -41,3 +41,8 @@ def test_poor_coverage_and_missing_scenarios_are_told():
     found = verdicts([2] * 4, coverage=0.9)
     assert found["The joint model's intervals cover well."] == "differs"
     assert found["Both then predict much worse."] == "not run"
+
+
+def test_intervals_that_are_too_wide_do_not_cover_well():
+    assert verdicts([2] * 4, coverage=0.95)["The joint model's intervals cover well."] == "agrees"
+    assert verdicts([2] * 4, coverage=0.995)["The joint model's intervals cover well."] == "differs"

@@ -4,10 +4,13 @@ import copy
 
 import numpy as np
 import pytest
+from scipy.linalg import toeplitz
 from simulation.experiment_data import SETTINGS, scenario
 
 import dynrisk as dr
+from dynrisk.numerics.splines import natural_splines
 from dynrisk.simulation.calibration import calibrate_baselines
+from dynrisk.study.simulation.config import with_sweeps
 from dynrisk.study.simulation.replicates import Validation, outcomes
 
 
@@ -58,3 +61,18 @@ def test_a_scenario_that_could_only_fail_is_refused(fitted, protocol, message):
     definition = SETTINGS["scenarios"]["well_specified"]
     with pytest.raises(dr.InputError, match=message):
         scenario(definition=definition | {"fitted": definition["fitted"] | fitted}, **protocol)
+
+
+def test_scenarios_with_one_truth_share_their_validation_subjects():
+    right, no_slope = (scenario(name).validation_cohort() for name in ("well_specified", "no_slope"))
+    assert right.visits.equals(no_slope.visits) and right.subjects.equals(no_slope.subjects)
+
+
+def test_the_sweep_varies_the_correlation_that_it_names():
+    times, knots = np.array([0.0, 3]), np.array([0.0, 2, 5, 15])
+    slopes = (natural_splines(times + 1e-6, knots) - natural_splines(times, knots)) / 1e-6
+    points = with_sweeps({"spline": SETTINGS["scenarios"]["spline"]}).values()
+    for point in points:
+        covariance = slopes @ np.array(point["generating"]["parameters"]["covariance"])[1:, 1:] @ slopes.T
+        np.testing.assert_allclose(covariance, 0.0549 * toeplitz([1, point["sweep"]["value"]]), atol=1e-4)  # rounding
+    assert len(points) == 5

@@ -4,14 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.stats import gmean, norm
 from simulation.experiment_data import SETTINGS, SMALL, scenario, single
 
 import dynrisk as dr
+from dynrisk.prediction.predictor import Estimate
 from dynrisk.simulation.scenarios import Scenario
 from dynrisk.study.files import read_summaries, write_summaries
 from dynrisk.study.simulation import catalogue, figures, tables
 from dynrisk.study.simulation.config import Simulation
-from dynrisk.study.simulation.estimators import METHODS, SLIDES_METHODS
+from dynrisk.study.simulation.estimators import METHODS, SLIDES_METHODS, Predictions
 from dynrisk.study.simulation.examples import illustrate
 from dynrisk.study.simulation.metrics import Metrics
 from dynrisk.study.simulation.replicates import Results, Validation, run_replicate, run_replicates
@@ -101,3 +103,34 @@ def test_a_users_scenario_gets_every_table_and_figure(extras, tmp_path):
     assert set(data) == {name for names in catalogue.SUMMARIES.values() for name in names}
     assert data["summary"].query("metric == 'msep'")["value"].between(0, 50).all()  # none missing or absurd
     assert set(tables.make(data) | figures.make(data)) == {item.name for item in catalogue.ITEMS}
+
+
+@pytest.mark.parametrize(("inflation", "coverage"), [(1, 0.95), (2, 0.9999), (0.5, 0.673)])
+def test_coverage_shows_errors_that_are_too_large_or_too_small(inflation, coverage, monkeypatch):
+    """Each method's risks are the truth plus normal noise, whose SD the limits misstate by a known factor."""
+    chosen = scenario(**SMALL | {"subjects": 20})
+    validation, cohort = Validation.of(chosen), chosen.learning_cohort(1)
+
+    def predict_all(_, replicate, *__):
+        error = 0.01 * norm.ppf((replicate - 0.5) / 200)  # the replicates are the normal's quantiles
+        limits = np.array([0, -1, 1])[:, None, None, None] * 0.01 * inflation * norm.ppf(0.975)
+        each = [Predictions(Estimate(*(true + error + limits)), np.full((2, 2), "")) for true in validation.risks]
+        return [each] * len(METHODS)
+
+    monkeypatch.setattr("dynrisk.study.simulation.replicates.predict_all", predict_all)
+    monkeypatch.setattr(Scenario, "learning_cohort", lambda *_: cohort)
+    results = Results.combine(run_replicate(chosen, validation, number) for number in range(1, 201))
+    found = Metrics(chosen, results).summary().groupby("metric")["value"].median()
+    assert found["coverage"] == pytest.approx(coverage, abs=0.005)  # one replicate in 200
+    assert found["interval_length"] == pytest.approx(0.02 * inflation * norm.ppf(0.975))
+    assert found["msep"] == pytest.approx(0.1, rel=0.01)
+
+
+def test_the_ranking_uses_only_the_replicates_that_every_method_ran():
+    results = Results.combine(map(single, [1, 2]))
+    metrics = Metrics(scenario(**SMALL), results)
+    assert metrics.summary().groupby("method")["replicates"].max().to_dict() == {
+        method: 2 if method in SLIDES_METHODS else 1 for method in METHODS
+    }
+    msep = gmean(results.score("msep")[0, :, :, 0], axis=(1, 2))
+    assert metrics.ranking()["ratio"].tolist() == pytest.approx(msep / msep.min())

@@ -14,9 +14,16 @@ from study.tiny import write_study
 
 import dynrisk
 from dynrisk.runtime import available_cores
+from dynrisk.study.workflow import code
 
 RESULTS = "out/tiny"
-FIGURES = {"thesis_figures cohort=mine", "validation_figures cohort=mine", "simulation_figures", "trial_figures"}
+FIGURES = {
+    "thesis_figures cohort=mine",
+    "validation_figures cohort=mine",
+    "panel_figures cohort=mine",
+    "simulation_figures",
+    "trial_figures",
+}
 
 
 class Study:
@@ -73,7 +80,19 @@ def test_a_second_run_has_nothing_to_do_even_with_larger_requests(study):
 
 def test_an_edit_to_a_plot_only_redraws(study):
     with edited(study.library / "plots/style.py"):
-        assert study.planned() == FIGURES | {"report"}
+        found = study.planned()
+    assert found == FIGURES | {job.replace("_figures", "_tables") for job in FIGURES} | {"report"}  # tables use labels
+
+
+def test_a_rule_depends_on_all_the_code_that_python_loads_for_it():
+    script = (
+        "import sys, dynrisk.study.validation.folds; print(*(getattr(m, '__file__', '') for m in sys.modules.values()))"
+    )
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    library = {
+        path for path in loaded if path.startswith(str(Path(dynrisk.__file__).parent)) and "__init__" not in path
+    }
+    assert len(library) > 50 and library <= set(code("study/validation/folds.py"))
 
 
 def test_a_deleted_figure_is_drawn_again(study, tmp_path):
@@ -118,12 +137,19 @@ def test_more_replicates_reuse_the_finished_batches(study):
 
 
 @pytest.mark.parametrize(
-    ("target", "also"), [("thesis", []), ("simulation", []), ("validation", []), ("trial", ["thesis_fit"])]
+    ("target", "also"),
+    [("thesis", []), ("simulation", []), ("validation", []), ("panel", []), ("trial", ["thesis_fit"])],
 )
 def test_a_named_target_runs_its_stage_in_a_new_results_folder(study, target, also):
     found = set(rules(study.planned(target, "--config", "results=elsewhere")))
     assert {f"{target}_tables", f"{target}_figures"} <= found
     assert {rule for rule in found if not rule.startswith(target)} == set(also)
+
+
+def test_validation_with_no_association_waits_for_the_comparison_of_models(study):
+    settings = "cohorts={mine: {validation: {association: null}}}"
+    found = rules(study.planned("validation", "--config", "results=elsewhere", settings))
+    assert {rule for rule in found if not rule.startswith("validation")} == {"thesis_fit", "thesis_compare"}
 
 
 def test_the_figures_target_makes_no_table(study):

@@ -22,7 +22,15 @@ cohorts:
     hazard: ~ ward
     times: [0, 2]
     max_wait: 1
+    labels: {crp: '=1+1 <i>CRP $\oops$ (mg/l)'}
     validation: {folds: 2, landmarks: [1], horizons: [2], association: [value], average: []}
+    panel:
+      folds: 2
+      landmarks: [1]
+      horizons: [2]
+      models:
+        Logged: log(crp) ~ years
+        '=1+1 <u>$\oops$': [{formula: sqrt(crp) ~ years, name: root}]
 
 thesis:
   use_models: [M1, M4]
@@ -32,7 +40,7 @@ thesis:
 simulation:
   use_scenarios: [well_specified]
   batch_size: 1
-  protocol: {subjects: 300, validation_subjects: 30, draws: 20}
+  protocol: {subjects: 300, validation_subjects: 30, draws: 20, all_methods_in: [1, 2]}
 
 trial:
   models: [M1]

@@ -13,7 +13,7 @@ rule thesis_claims:
     input:
         [path for cohort in REPEATING.values() for path in cohort_inputs(cohort)],
         expand(ALL_THESIS_DATA + POSTERIORS, cohort=REPEATING),
-        code(*SUMMARIES, "selection", "study/thesis/nested.py", "study/claims/verdicts.py", "study/claims/weights.py"),
+        code("study/claims/verdicts.py"),
     output:
         **CLAIMS_DATA,
     log:
@@ -60,7 +60,7 @@ use rule thesis_tables as thesis_claims_tables with:
 use rule thesis_claims_tables as thesis_claims_figures with:
     input:
         CLAIMS_DATA.values(),
-        code(*PRESENTATION, "plots", "study/claims/catalogue.py", "study/claims/figures.py"),
+        code(*PRESENTATION, "study/claims/catalogue.py", "study/claims/figures.py"),
     output:
         presented(claims_catalogue.ITEMS, "figure", CLAIMS, "Thesis", "claims"),
     log:

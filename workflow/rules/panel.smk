@@ -15,7 +15,7 @@ CHAPTERS["panel"] = [
 rule panel_folds:
     input:
         lambda w: cohort_inputs(COHORTS[w.cohort]),
-        code(*SUMMARIES, "scoring", "study/validation/folds.py", "study/panel/folds.py"),
+        code(*SUMMARIES, "study/panel/folds.py"),
     output:
         **PANEL_DATA,
     log:
@@ -39,7 +39,7 @@ rule panel_folds:
 use rule thesis_tables as panel_tables with:
     input:
         PANEL_DATA.values(),
-        code(*PRESENTATION, "study/panel/catalogue.py", "study/panel/tables.py", "study/validation/tables.py"),
+        code(*PRESENTATION, "study/panel/catalogue.py", "study/panel/tables.py"),
     output:
         presented(panel_catalogue.ITEMS, "table", PANEL, "Panel of markers", "{cohort}"),
     log:
@@ -56,7 +56,7 @@ use rule thesis_tables as panel_tables with:
 use rule panel_tables as panel_figures with:
     input:
         PANEL_DATA.values(),
-        code(*PRESENTATION, "plots", "study/panel/catalogue.py", "study/panel/figures.py"),
+        code(*PRESENTATION, "study/panel/catalogue.py", "study/panel/figures.py"),
     output:
         presented(panel_catalogue.ITEMS, "figure", PANEL, "Panel of markers", "{cohort}"),
     log:

@@ -7,7 +7,7 @@ PUBLISHED = f"{RESULTS}/published"
 rule report:
     input:
         chapter_files(REPORTED, RESULTS),
-        code(*PRESENTATION, "study/report.py", "study/report.html", "study/report.css"),
+        code("study/report.py", "study/report.html", "study/report.css"),
     output:
         page=f"{RESULTS}/report.html",
         chapters=f"{RESULTS}/chapters.json",

@@ -17,14 +17,12 @@ BATCHES = {
 SIMULATION_DATA = {part: summaries(SIMULATION, names) for part, names in simulation_catalogue.SUMMARIES.items()}
 # Each subject's own row is for readers: the figures need only the quantiles.
 SHOWN_SIMULATION_DATA = [path for part in SIMULATION_DATA.values() for name, path in part.items() if name != "subjects"]
-SIMULATOR = (*ENGINE, "landmark", "simulation/cohorts.py", "simulation/draws.py", "simulation/scenarios.py")
-SIMULATION_TEXT = [f"study/simulation/{name}.py" for name in ("catalogue", "conclusions", "contests")]
 CHAPTERS["simulation"] = [chapter("simulation", "simulation", simulation_catalogue.SOURCE)]
 
 
 rule simulation_batch:
     input:
-        code(*SIMULATOR, "scoring", "study/simulation/estimators.py", "study/simulation/replicates.py"),
+        code("study/simulation/replicates.py"),
     output:
         f"{SIMULATION}/batches/{{scenario}}/{{first}}-{{last}}.npz",
     log:
@@ -51,7 +49,7 @@ rule simulation_batch:
 rule simulation_summarise:
     input:
         [path for paths in BATCHES.values() for path in paths],
-        code(*SUMMARIES, *(f"study/simulation/{name}.py" for name in ("contests", "metrics", "summaries"))),
+        code(*SUMMARIES, "study/simulation/summaries.py"),
     output:
         **SIMULATION_DATA["summarise"],
         headline=f"{SIMULATION}/summary.csv",
@@ -75,7 +73,7 @@ rule simulation_summarise:
 
 rule simulation_illustrate:
     input:
-        code(*SIMULATOR, *SUMMARIES, "study/simulation/illustrations.py", "study/simulation/examples.py"),
+        code(*SUMMARIES, "study/simulation/examples.py"),
     output:
         **SIMULATION_DATA["illustrate"],
     log:
@@ -99,7 +97,7 @@ rule simulation_illustrate:
 rule simulation_tables:
     input:
         SHOWN_SIMULATION_DATA,
-        code(*PRESENTATION, *SIMULATION_TEXT, "study/simulation/overview.py", "study/simulation/tables.py"),
+        code(*PRESENTATION, "study/simulation/catalogue.py", "study/simulation/tables.py"),
     output:
         presented(simulation_catalogue.ITEMS, "table", SIMULATION, "Simulation"),
     log:
@@ -126,7 +124,7 @@ rule simulation_tables:
 use rule simulation_tables as simulation_figures with:
     input:
         SHOWN_SIMULATION_DATA,
-        code(*PRESENTATION, *SIMULATION_TEXT, "plots", "study/simulation/figures.py"),
+        code(*PRESENTATION, "study/simulation/figures.py"),
     output:
         presented(simulation_catalogue.ITEMS, "figure", SIMULATION, "Simulation"),
     log:

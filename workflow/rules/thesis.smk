@@ -75,7 +75,7 @@ rule thesis_fit:
 rule thesis_compare:
     input:
         lambda w: cohort_inputs(COHORTS[w.cohort]),
-        code(*SUMMARIES, "selection", "study/thesis/comparison.py"),
+        code(*SUMMARIES, "study/thesis/comparison.py"),
         posteriors=POSTERIORS,
     output:
         **THESIS_DATA["compare"],
@@ -100,7 +100,7 @@ rule thesis_compare:
 rule thesis_plan:
     input:
         lambda w: cohort_inputs(COHORTS[w.cohort]),
-        code(*SUMMARIES, "selection", "scheduling", "study/thesis/examples.py"),
+        code(*SUMMARIES, "study/thesis/examples.py"),
         posteriors=POSTERIORS,
         models=THESIS_DATA["compare"]["models"],
     output:
@@ -127,7 +127,7 @@ rule thesis_plan:
 rule thesis_check:
     input:
         lambda w: cohort_inputs(COHORTS[w.cohort]),
-        code(*SUMMARIES, "scoring", "study/thesis/checking.py"),
+        code(*SUMMARIES, "study/thesis/checking.py"),
         posteriors=POSTERIORS,
         models=THESIS_DATA["compare"]["models"],
     output:
@@ -152,7 +152,7 @@ rule thesis_check:
 rule thesis_tables:
     input:
         ALL_THESIS_DATA,
-        code(*PRESENTATION, "study/thesis/catalogue.py", "study/thesis/tables.py", "study/thesis/plan_tables.py"),
+        code(*PRESENTATION, "study/thesis/tables.py"),
     output:
         presented(thesis_catalogue.ITEMS, "table", THESIS, "Thesis", "{cohort}"),
     log:
@@ -181,7 +181,7 @@ rule thesis_tables:
 use rule thesis_tables as thesis_figures with:
     input:
         ALL_THESIS_DATA,
-        code(*PRESENTATION, "plots", "study/thesis/catalogue.py", "study/thesis/figures.py"),
+        code(*PRESENTATION, "study/thesis/catalogue.py", "study/thesis/figures.py"),
     output:
         presented(thesis_catalogue.ITEMS, "figure", THESIS, "Thesis", "{cohort}"),
     log:

@@ -15,7 +15,7 @@ CHAPTERS["validation"] = [
 rule validation_folds:
     input:
         lambda w: cohort_inputs(COHORTS[w.cohort]),
-        code(*SUMMARIES, "landmark", "selection", "scoring", "study/validation/folds.py"),
+        code(*SUMMARIES, "study/validation/folds.py"),
         comparison=lambda w: THESIS_DATA["compare"]["models"] if wants_comparison(COHORTS[w.cohort]) else [],
     output:
         **VALIDATION_DATA,
@@ -58,7 +58,7 @@ use rule thesis_tables as validation_tables with:
 use rule validation_tables as validation_figures with:
     input:
         VALIDATION_DATA.values(),
-        code(*PRESENTATION, "plots", "study/validation/catalogue.py", "study/validation/figures.py"),
+        code(*PRESENTATION, "study/validation/catalogue.py", "study/validation/figures.py"),
     output:
         presented(validation_catalogue.ITEMS, "figure", VALIDATION, "Validation", "{cohort}"),
     log:

@@ -169,7 +169,7 @@ def over_subjects(table: pd.DataFrame, level: float) -> Figure:
         windows = [f"{start:g} to {start + horizon:g}" for start, horizon in zip(rows["landmark"], rows["horizon"])]
         ax.set(yticks=places, yticklabels=windows, ylim=(len(rows) - 0.5, -0.5))
         ax.set_title(label(rows["method"].iloc[0]).replace(" ", "\n"))
-        ax.locator_params(axis="x", nbins=3)
+        ax.locator_params(axis="x", nbins=3 if rows["p95"].max() < 2 else 2)  # labels such as 1000% need room
         if ideal is not None:
             ax.axvline(ideal, color=GREY, linewidth=0.7, linestyle="--", zorder=0)
             ax.set_xlim(min(ax.get_xlim()[0], ideal - 0.05), max(ax.get_xlim()[1], ideal + 0.05))

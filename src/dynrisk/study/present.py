@@ -122,7 +122,7 @@ def _write_figure(figure: "Figure", source: str, path: Path) -> None:
     from dynrisk.plots.style import GREY, plain
 
     own_title = figure.get_suptitle()
-    figure.suptitle(f"{own_title}\nData: {plain(source)}".strip(), fontsize=9, color="black" if own_title else GREY)
+    figure.suptitle(f"{own_title}\n{plain(source)}".strip(), fontsize=9, color="black" if own_title else GREY)
     with atomic(path) as temporary:
         figure.savefig(temporary, dpi=150)
     figure.set_layout_engine("none")  # it is laid out now, and doing so again would double the time

@@ -1,37 +1,46 @@
 """What the rules ask of the library while Snakemake plans the jobs."""
 
 import math
+import re
 from collections.abc import Callable, Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 _PACKAGE = Path(__file__).parents[1]
 
-ENGINE = (
-    *("errors.py", "arguments.py", "runtime.py"),
-    *("kernels", "numerics", "io", "formulas", "cohort", "markers", "prediction", "joint"),
-)
+_IMPORT = re.compile(r"^\s*from dynrisk([\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+
+ENGINE = ("joint/model.py", "io/migrations")
 """What every fit of a joint model depends on."""
-SUMMARIES = ("io/text.py", "study/files.py")
+SUMMARIES = ("study/files.py",)
 """What writes and reads summaries."""
-PRESENTATION = (
-    *SUMMARIES,
-    *(f"study/{name}.py" for name in ("chapters", "formulas", "items", "markup", "methods", "present")),
-)
+PRESENTATION = ("study/chapters.py",)
 """What writes tables and figures."""
-_OWN_KERNELS = {"landmark": ("product_limit.py",), "scheduling": ("information.py",)}
-"""Kernels that one subpackage alone calls. They count as its code, so an edit to them refits no joint model."""
 
 
 def code(*parts: str) -> list[str]:
-    """The source files of modules and subpackages. As a rule's input, they make an edit rerun it."""
-    return sorted({str(file) for part in parts for file in _files(part)})
+    """Modules and subpackages, with all that they import from the library. As a rule's input, an edit reruns it."""
+    paths = [_PACKAGE / part for part in parts]
+    found: set[Path] = set()
+    new = {file for path in paths for file in (path.rglob("*.py") if path.is_dir() else [path])}
+    while new:
+        found |= new
+        new = {imported for file in new for imported in _imports(file)} - found
+    return sorted(map(str, found))
 
 
-def _files(part: str) -> set[Path]:
-    path = _PACKAGE / part
-    own = {name: {_PACKAGE / "kernels" / file for file in files} for name, files in _OWN_KERNELS.items()}
-    return set(path.rglob("*.py")).difference(*own.values()) | own.get(part, set()) if path.is_dir() else {path}
+@cache
+def _imports(file: Path) -> list[Path]:
+    """Found by pattern, as parsing the library would slow every start. Its imports are all `from dynrisk... import`."""
+    modules = []
+    for package, names in _IMPORT.findall(file.read_text(encoding="utf-8")):
+        module = _PACKAGE.joinpath(*package.split("."))
+        modules += [module, *(module / name for name in re.findall(r"\w+", names))]
+    files = (
+        each for module in modules if module != _PACKAGE for each in (module.with_suffix(".py"), module / "__init__.py")
+    )
+    return [each for each in files if each.is_file()]
 
 
 def pick(settings: Mapping[str, Any], *keys: str) -> dict[str, Any]:
@@ -51,10 +60,7 @@ def cohort_source(cohort: Mapping[str, Any]) -> dict[str, Any]:
 
 def cohort_inputs(cohort: Mapping[str, Any]) -> list[str]:
     """A cohort's files, and the code that makes a `Cohort` of them."""
-    makers = (
-        ("study/thesis/stand_in.py", "simulation/cohorts.py", "simulation/draws.py") if "stand_in" in cohort else ()
-    )
-    return [*pick(cohort, "visits", "subjects").values(), *code(*ENGINE, "study/thesis/cohorts.py", *makers)]
+    return [*pick(cohort, "visits", "subjects").values(), *code(*ENGINE, "study/thesis/cohorts.py")]
 
 
 def validation_settings(cohort: Mapping[str, Any]) -> dict[str, Any]:

@@ -52,6 +52,9 @@ def _ranking(metrics: pd.DataFrame, differences: pd.DataFrame, windows: int) -> 
     finding = (
         f"“{reference}” removes {table.ipa[reference]:.0%} of the prediction error of having no model, and the best "
         f"other, “{best}”, {table.ipa[best]:.0%}. "
-        f"Clearly better in at least one of {windows} windows: {listed(f'“{name}”' for name in clear)}."
     )
+    if len(clear):
+        finding += f"Clearly better in some of the {windows} windows: {listed(f'“{name}”' for name in clear)}."
+    else:
+        finding += "No gain is beyond chance in any one window."
     return Table(table.reset_index(), finding, shown.reset_index(), headline=finding)

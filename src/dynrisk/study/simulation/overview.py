@@ -56,11 +56,13 @@ def ratios(ranking: pd.DataFrame, titles: pd.Series) -> Table:
         return Table(ranking, f"The stack gave no risks.{replicates}", shown)
     others = worst.drop("stack")
     rival = f"{others.min():.2f} for the {NAMES[others.idxmin()].lower()} model"
-    finding = f"A stack of joint and landmark models has at worst {worst['stack']:.2f} times the best method's error."
-    if worst["stack"] < others.min():
-        finding += f" That is the smallest worst case of all; the next is {rival}."
-    else:
-        finding += f" That is not the smallest worst case, which is {rival}."
     slides = worst[worst.index.isin(SLIDES_METHODS)]
-    spread = f" The slides' methods have {slides.min():.2f} to {slides.max():.2f}."
-    return Table(ranking, finding + spread + replicates, shown, headline=finding)
+    finding = (
+        f"A stack of joint and landmark models has at worst {worst['stack']:.2f} times the best method's error, "
+        f"against {slides.min():.2f} or more for each of them alone."
+    )
+    if worst["stack"] < others.min():
+        finding += " That is the smallest worst case of all."
+    else:
+        finding += f" The smallest worst case is {rival}."
+    return Table(ranking, finding + replicates, shown, headline=finding)

@@ -28,9 +28,9 @@ def compare_models(
     posteriors: Mapping[str, Posterior], cohort: Cohort, times: Sequence[float] | None, shortlist: int
 ) -> dict[str, pd.DataFrame]:
     """The shortlist is the models with the highest cvDCL, summed over the times: by default six, evenly spaced."""
-    start = cohort.outcomes.start
+    start = float(f"{np.median(cohort.outcomes.entry):.3g}")  # few are at risk at the first of delayed entries
     steps = np.linspace(0, np.quantile(cohort.event_time, 0.8) - start, 6) * 0.95
-    spaced = [start + float(f"{step:.2g}") for step in steps]
+    spaced = [round(start + float(f"{step:.2g}"), 6) for step in steps]
     comparison = compare(posteriors, cohort, times or spaced)
     summed = summed_cvdcl(comparison)
     models = (

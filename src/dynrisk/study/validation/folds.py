@@ -16,8 +16,8 @@ from dynrisk.study.thesis.cohorts import joint_model, load_cohort, readings, win
 
 
 def cells_of(cohort: Cohort, settings: Mapping[str, Any]) -> dict[str, Any]:
-    """By default the landmarks lie 20, 40 and 60% of the median observed time in, and the horizons are 25 and 50%."""
-    start = cohort.outcomes.start
+    """By default landmarks lie 20, 40 and 60% of the way from median entry to median exit, and horizons 25 and 50%."""
+    start = np.median(cohort.outcomes.entry)
 
     def shares(*of_median: float) -> list[float]:
         return [float(f"{share * (np.median(cohort.event_time) - start):.2g}") for share in of_median]
@@ -29,8 +29,10 @@ def cells_of(cohort: Cohort, settings: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def without_ids(folds: pd.DataFrame) -> pd.DataFrame:
-    """The folds' report, fit to publish."""
-    return folds.assign(message=folds.message.str.replace(r" ?\(patients [^)]*\)", "", regex=True))
+    """The folds' report, fit to publish. Its messages go to the log, where alone those about patients stay."""
+    print(*folds.message[folds.message != ""].unique(), sep="\n")
+    about_patients = folds.message.str.contains(r"\bpatients?\b", case=False)
+    return folds.assign(message=folds.message.mask(about_patients, "See the log, as the message may name patients."))
 
 
 def favoured(models: pd.DataFrame, associations: Mapping[str, Any]) -> dict[str, Any]:
