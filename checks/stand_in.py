@@ -2,17 +2,21 @@
 
 The unknowns are D, the constant baseline hazard and the patient's ten values. The patient's survival must be near
 the thesis's, he must be a possible member of the cohort, and the cohort must have 70 events. Within that, paths vary
-as little as they can. No schedule enters. The risks are computed here, by plain Monte Carlo.
+as little as they can. No schedule enters. Those risks are computed here, by plain Monte Carlo. The thesis describes a
+fitted model, so a last step shifts the patient's values to suit M1 as fitted to the cohort that config.yaml draws.
 """
 
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import yaml
 from scipy.optimize import least_squares
 from scipy.stats import chi2, norm, qmc
 
+import dynrisk as dr
 from dynrisk.numerics.splines import natural_splines
+from dynrisk.study.thesis.stand_in import draw_cohort
 
 SETTINGS = yaml.safe_load((Path(__file__).parents[1] / "config.yaml").read_text())
 SETTINGS = SETTINGS["cohorts"]["bioshift_synthetic"]["stand_in"]
@@ -81,14 +85,22 @@ def unpack(x):
     return x[:10], correlations * (sds / np.linalg.norm(correlations, axis=1))[:, None], x[10]
 
 
+def off_target(survival):
+    wanted, allowed = np.array(TARGETS)[:, 2:].T
+    return np.log(np.log(survival) / np.log(wanted)) / allowed
+
+
+def fitted_survival(fit, values):
+    patient = pd.DataFrame({"id": 23, "time": VISITS, "log_ntprobnp": values, **PATIENT["covariates"]})
+    return 1 - np.array([fit.predict(patient, VISITS[v], end - VISITS[v], None).risk.item() for v, end, *_ in TARGETS])
+
+
 def misfit(x):
     values, root, log_baseline = unpack(x)
     survival, errors, effects = follow(values, root, log_baseline)
-    wanted, allowed = np.array(TARGETS)[:, 2:].T
     exact = [np.log(expected_events(root, log_baseline) / 70), np.log(effects @ effects / FURTHEST)]
     change = np.linalg.norm((basis(VISITS) - basis(VISITS[:1])) @ root, axis=1)  # the SD of the change since time 0
-    off_target = np.log(np.log(survival) / np.log(wanted)) / allowed
-    return np.concatenate([off_target, errors, 100 * np.array(exact), change, 2 * x[13:]])
+    return np.concatenate([off_target(survival), errors, 100 * np.array(exact), change, 2 * x[13:]])
 
 
 start = [6.5, 6, 5.5, 5, 5, 5, 6, 7, 8, 9, -6, 0.5, 0.5, 0, 0, 0]
@@ -96,7 +108,10 @@ values, root, log_baseline = unpack(least_squares(misfit, start).x)
 sds = np.linalg.norm(root, axis=1)
 correlations = (root @ root.T / np.outer(sds, sds))[np.tril_indices(3, -1)]
 print(f"effect_sds: {sds.round(2).tolist()}\neffect_correlations: {correlations.round(2).tolist()}")
-print(f"log_baseline: {log_baseline:.2f}\nvalues: {values.round(1).tolist()}")
-print("SD of the marker at 0, 1, 2 and 2.5:", np.linalg.norm(basis(np.array([0, 1, 2, 2.5])) @ root, axis=1).round(2))
-for (visit, until, wanted, _), found in zip(TARGETS, follow(values.round(1), root, log_baseline)[0]):
-    print(f"From {VISITS[visit]:.2f} to {until:.2f}: the thesis has {wanted:.2f}, the generating model {found:.2f}")
+print(f"log_baseline: {log_baseline:.2f}")
+m1 = dr.JointModel(**SETTINGS["model"]).fit(draw_cohort(SETTINGS, SETTINGS["seed"]))
+shift = least_squares(lambda x: off_target(fitted_survival(m1, values + x)), [0.1], diff_step=0.1, ftol=1e-3).x
+values = (values + shift).round(1)
+print(f"values: {values.tolist()}")
+for (visit, until, wanted, _), found in zip(TARGETS, fitted_survival(m1, values)):
+    print(f"From {VISITS[visit]:.2f} to {until:.2f}: the thesis has {wanted:.2f}, and the fitted M1 {found:.2f}")

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import yaml
 
+import dynrisk as dr
 from dynrisk.study.thesis.cohorts import load_study_cohort
 from dynrisk.study.thesis.stand_in import draw_cohort
 
@@ -20,6 +21,16 @@ def test_the_stand_in_averages_the_published_counts():
     assert np.mean([len(c.visits) for c in cohorts]) == pytest.approx(1929, rel=0.05)
     assert np.mean([np.median(c.event_time) for c in cohorts]) == pytest.approx(2.17, abs=0.1)
     assert all(2.6 < c.follow_up <= 2.7 for c in cohorts)
+
+
+def test_patient_23_behaves_as_the_thesis_describes():
+    settings = COHORTS["bioshift_synthetic"]
+    study = load_study_cohort(settings)
+    fit = dr.JointModel(**settings["stand_in"]["model"]).fit(study.learning)
+    survival = [1 - fit.predict(study.examples[0], t, 2.5 - t, None).risk.item() for t in (1.14, 2.15)]
+    windows = [dr.plan_visits(fit, study.examples[0], t, max_wait=1).window_end - t for t in (1.42, 2.15)]
+    assert survival == pytest.approx([0.9, 0.5], abs=0.05)  # the thesis gives them to the nearest tenth
+    assert windows[0] == pytest.approx(1) and 0.13 < windows[1] < 0.28  # its average's, and its best model's
 
 
 def test_pbc_examples_follow_the_rule_and_are_held_out():

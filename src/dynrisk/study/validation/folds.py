@@ -12,7 +12,7 @@ from dynrisk.landmark.model import NaiveLandmark, PseudoValueLandmark, TwoStageL
 from dynrisk.scoring.cross_validation import cross_validate
 from dynrisk.scoring.stack import Stack
 from dynrisk.selection.average import ModelAverage
-from dynrisk.study.thesis.cohorts import joint_model, load_cohort, readings, winning_model
+from dynrisk.study.thesis.cohorts import joint_model, load_cohort, winning_model
 
 
 def cells_of(cohort: Cohort, settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -47,12 +47,9 @@ def validate(
     """`settings` holds the joint model's `formulas` and `association`, and the `landmark_formulas`."""
     cohort = load_cohort({**source, "columns": source["columns"] | settings["columns"]})
     cells, formulas, simpler = cells_of(cohort, settings), settings["formulas"], settings["landmark_formulas"]
-    simple, expressions = (
-        joint_model(simpler, simpler["association"]),
-        [r.expression for r in readings(simpler["marker"])],
-    )
+    simple = joint_model(simpler, simpler["association"])
     joint = joint_model(formulas, settings["association"])
-    terms = {key: getattr(simple, key) for key in ("marker", "random", "hazard", "association")}
+    terms = {key: getattr(simple, key) for key in ("marker", "random", "hazard", "association", "covariance")}
 
     def average(learning: Cohort) -> ModelAverage:
         models = {str(association): joint_model(formulas, association) for association in settings["average"]}
@@ -66,7 +63,7 @@ def validate(
     if settings["average"]:
         models["joint_average"] = average
     models |= {
-        "naive": NaiveLandmark(expressions if simple.listed else expressions[0], hazard=simple.hazard, **cells),
+        "naive": NaiveLandmark(simple.marker, hazard=simple.hazard, **cells),
         "two_stage": TwoStageLandmark(**terms, **cells),
         "pseudo_value": PseudoValueLandmark(**terms, **cells),
     }
