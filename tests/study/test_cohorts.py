@@ -28,7 +28,9 @@ def test_patient_23_behaves_as_the_thesis_describes():
     study = load_study_cohort(settings)
     fit = dr.JointModel(**settings["stand_in"]["model"]).fit(study.learning)
     survival = [1 - fit.predict(study.examples[0], t, 2.5 - t, None).risk.item() for t in (1.14, 2.15)]
-    windows = [dr.plan_visits(fit, study.examples[0], t, max_wait=1).window_end - t for t in (1.42, 2.15)]
+    windows = [
+        dr.plan_visits(fit, study.examples[0], t, max_wait=1, min_survival=0.8).window_end - t for t in (1.42, 2.15)
+    ]
     assert survival == pytest.approx([0.9, 0.5], abs=0.05)  # the thesis gives them to the nearest tenth
     assert windows[0] == pytest.approx(1) and 0.13 < windows[1] < 0.28  # its average's, and its best model's
 

@@ -97,6 +97,8 @@ def _sweep(sweep: pd.DataFrame) -> Table:
 
 
 def _evidence(evidence: pd.DataFrame) -> Table:
+    if evidence.empty:
+        return Table(evidence, "This run has none of the scenarios of those tests.")
     keys = ["test", "scenario", "landmark", "horizon", "method", "holds"]
     figures = evidence.assign(figures=[f"{row.quantity} {row.value:.4f}" for row in evidence.itertuples()])
     shown = figures.groupby(keys, sort=False, dropna=False, as_index=False)["figures"].agg("; ".join)
