@@ -40,8 +40,8 @@ def _swings(swings: pd.DataFrame) -> Table:
         f"by at most {changing[EXACT]:.2f}. The rougher ways swing by {rough.min():.2f} to {rough.max():.2f}."
     )
     headline = (
-        f"The thesis's model probabilities swing by {changing[THESIS]:.2f} over one patient's visits. Ours move by at "
-        f"most {changing[EXACT]:.2f}, and by up to {rough.max():.2f} when computed roughly"
+        f"Its model probabilities swing by {changing[THESIS]:.2f} over one patient's visits. Computed exactly, "
+        f"ours move by at most {changing[EXACT]:.2f}; computed roughly, by up to {rough.max():.2f}"
     )
     explains = rough.max() > changing[THESIS] / 2 > changing[EXACT]
     return Table(

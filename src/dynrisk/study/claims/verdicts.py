@@ -87,7 +87,7 @@ def _early_pair(data: Summaries) -> Found:
 def _vague_pairs(data: Summaries) -> Found:
     pairs = _pairs(data)
     close = (pairs.ekl >= _TIED * pairs.groupby("visit").ekl.transform("max")).groupby(pairs.visit).sum()
-    return (close > 1).mean() > 0.5, f"So it is at {(close > 1).sum()} of {len(close)} visits."
+    return (close > 1).mean() > 0.5, f"Another pair is that close at {(close > 1).sum()} of {len(close)} visits."
 
 
 # The claim, its criterion, where the figures are printed, and the test.

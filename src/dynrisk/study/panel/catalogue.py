@@ -19,7 +19,7 @@ ITEMS = (
         "table",
         "What each model adds to the reference",
         "Means over the windows. A model is clearly better or worse in a window if the 95% limits of its paired "
-        "difference in Brier score exclude 0.",
+        "difference in Brier score exclude 0. The last column counts the same for the AUC.",
     ),
     Item("gains", "figure", "Gains over the reference in each window", _LIMITS),
     Item("scores", "table", "Cross-validated scores in each window", "With 95% limits.", detail=True),

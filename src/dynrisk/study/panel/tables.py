@@ -36,7 +36,8 @@ def make(data: Summaries, formulas: Mapping[str, Any], models: Mapping[str, Any]
 def _ranking(metrics: pd.DataFrame, differences: pd.DataFrame, windows: int) -> Table:
     means = metrics.groupby(["model", "metric"], sort=False).estimate.agg(lambda scores: scores.mean(skipna=False))
     table = means.unstack(sort=False)[["auc", "brier", "ipa"]].join(clear_cells(differences))
-    reference = table.index[0]
+    auc = differences[differences.metric == "auc"]
+    table["higher_auc"], reference = (auc.lower > 0).groupby(auc.model).sum(), table.index[0]
     shown = pd.DataFrame(
         {
             "AUC": table.auc.map(lambda value: number(value, 3)),
@@ -44,6 +45,7 @@ def _ranking(metrics: pd.DataFrame, differences: pd.DataFrame, windows: int) -> 
             "IPA": table.ipa.map("{:.1%}".format, na_action="ignore"),
             f"clearly better, of {windows} windows": table.better,
             "clearly worse": table.worse,
+            "clearly higher AUC": table.higher_auc,
         }
     )
     if table.ipa.iloc[1:].isna().all() or pd.isna(table.ipa[reference]):
@@ -56,5 +58,5 @@ def _ranking(metrics: pd.DataFrame, differences: pd.DataFrame, windows: int) -> 
     if len(clear):
         finding += f"Clearly better in some of the {windows} windows: {listed(f'“{name}”' for name in clear)}."
     else:
-        finding += "No gain is beyond chance in any one window."
+        finding += "In no single window is a fall in error beyond chance."
     return Table(table.reset_index(), finding, shown.reset_index(), headline=finding)
