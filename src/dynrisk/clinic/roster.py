@@ -155,4 +155,4 @@ def _by_time(inputs: Inputs, table: pd.DataFrame, today: str | None) -> tuple[Ca
             raise InputError(f"Column {today!r} must hold one time for each patient, from 0 up.")
         return by_patient.first()
 
-    return from_column, f"each patient's {today}"
+    return from_column, f"each patient's time in column {today!r}"

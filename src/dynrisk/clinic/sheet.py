@@ -52,7 +52,8 @@ def make_sheet(settings: Settings, joined: Joined, today: str | None = None, dra
     lines.sort(key=lambda line: (line.urgency, len(line.id), line.id))
     notices += [without_python(message, {}) for message, kind in said.items() if kind is not DataWarning]
     if without := [line.id for line in lines if not line.has_risk]:
-        notices.insert(0, f"No risk for {counted(len(without), 'patient')}, listed last: {first_few(without, 10)}.")
+        whom = f"{counted(len(without), 'patient')}, at the end of the list (id {first_few(without, 10)})"
+        notices.insert(0, f"The risk is unknown for {whom}.")
     key = (
         f"{counted(len(lines), 'patient')}, most urgent first. Risk: within {settings.span(settings.horizon)}, with "
         "95% limits for the uncertainty of the model. Change: in percentage points, against the same risk as it stood "

@@ -48,8 +48,8 @@ function update(edited) {
   byId("list").hidden = byId("files").hidden = byId("files").disabled = typed;
   byId("save").hidden = !typed;
   byId("further").hidden = !typed && !byId("chosen").value;
-  if (!typed && !edited?.closest("#further")) refresh("list", 150);
-  refresh("patient", 150);
+  if (!typed && !edited?.closest("#further")) refresh("list", 100);
+  refresh("patient", 100);
 }
 
 async function download(kind) {
