@@ -148,7 +148,8 @@ def predict(options: Namespace) -> None:
         request.table, request.landmark, options.horizon, options.interval or None, options.seed, **extra, **given
     )
     if request.calendar is not None:
-        dates = {"from": risks.landmark, "until": risks.landmark + risks.horizon, "last_visit": risks.last_visit}
+        until = risks.landmark + in_whole_days(risks.horizon.to_numpy(), request.calendar)
+        dates = {"from": risks.landmark, "until": until, "last_visit": risks.last_visit}
         risks = risks.assign(**{name: request.name_times(risks.id, times) for name, times in dates.items()})
     if options.plot:
         from dynrisk import plots

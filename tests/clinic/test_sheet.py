@@ -169,6 +169,7 @@ def test_predict_and_plan_take_the_two_files(folder, demo, liver, capsys):
     files = ["liver.dynrisk", "results.csv", "--subjects", "patients.csv", "--landmark", TODAY]
     found = sheet()
     assert main(["predict", *files, "--horizon", "1", "--output", "risks.csv"]) == 0
+    assert set(read_csv("risks.csv").until) == {"2026-03-14"}
     risks = read_csv("risks.csv").set_index("id").risk
     np.testing.assert_allclose(100 * risks[found.index], found[RISKS[0]], 1e-6)
     assert main(["plan", *files, *CLINIC[-4:], "--id", found.index[3], "--output", "plan.csv"]) == 0
