@@ -341,7 +341,7 @@ simulation:
 
 trial:  # docs/trial.md explains each key
   models: [M1, M3, M5]  # fitted to each simulated learning cohort; the best by AIC raises the alarms and plans
-  learning_cohorts: null  # null takes one for every 500 of `trial_patients`, from 2 to 4
+  learning_cohorts: null  # null takes 2, or 3 where `trial_patients` is at least 1800
   use_truths: null  # a list of names from `truths`; null takes all whose cohort is in use
   truths:
     pbc: &pbc_trial
@@ -355,7 +355,7 @@ trial:  # docs/trial.md explains each key
       reference: 0.5  # the fixed schedule that all are set against
       intervals: [0.25, 0.35, 0.5, 0.7, 1, 1.5, 2]
       min_survivals: [0.8, 0.9, 0.93, 0.95, 0.965, 0.975, 0.985]
-      visit_costs: [0.002, 0.005, 0.015, 0.05]  # of the cost-aware rule, in nats
+      visit_costs: [0.002, 0.005, 0.015]  # of the cost-aware rule, in nats
       cost_min_survival: 0.9
       prices: [0.002, 0.005, 0.01, 0.02, 0.04]  # of a visit to the optimal schedule, in missed events
       false_alarm_cost: 0.25

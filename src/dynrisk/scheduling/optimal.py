@@ -91,6 +91,11 @@ class OptimalSchedule:
     trend: np.ndarray = field(repr=False)
     coefficients: np.ndarray = field(repr=False)
 
+    def __post_init__(self) -> None:
+        steps = len(self.times) - 1
+        if not isinstance(self.model, JointPredictor) or self.coefficients.shape[::2] != (steps, len(self.waits)):
+            raise InputError("The schedule's coefficients do not match its times and waits.")
+
     @property
     def start(self) -> float:
         """The time of the first visit."""

@@ -32,7 +32,7 @@ class Clinic:
 
     @property
     def last_value(self) -> np.ndarray:
-        """Each patient's latest marker value."""
+        """Each patient's latest value of the first marker."""
         return self.histories.last_value()
 
 
@@ -40,7 +40,13 @@ Policy = Callable[[Clinic], np.ndarray | float]
 
 
 def fixed_interval(interval: float) -> Policy:
-    """Everyone, always, after the same wait."""
+    """Everyone, always, after the same wait.
+
+    Examples
+    --------
+    >>> fixed_interval(0.5)(Clinic(Histories(np.array([1]), {}), today=np.zeros(1)))
+    0.5
+    """
     wait = finite_number(interval, "interval", positive=True)
     return lambda clinic: wait
 
@@ -63,7 +69,9 @@ def by_last_value(cutoffs: Times, waits: Times, marker: int = 0) -> Policy:
 
     Examples
     --------
-    >>> policy = by_last_value([0, 1], waits=[2, 1, 0.5])
+    >>> seen = Histories(np.array([1, 2]), {}, patient=np.arange(2), time=np.zeros(2), value=np.array([-0.3, 1.4]))
+    >>> by_last_value([0, 1], waits=[2, 1, 0.5])(Clinic(seen, today=np.zeros(2))).tolist()
+    [2.0, 0.5]
     """
     edges, by_band = np.array(cutoffs, dtype=float, ndmin=1), finite_numbers(waits, "waits", positive=True)
     if len(by_band) != len(edges) + 1 or np.isnan(edges).any() or (np.diff(edges) < 0).any():
@@ -72,7 +80,19 @@ def by_last_value(cutoffs: Times, waits: Times, marker: int = 0) -> Policy:
 
 
 def risk_limit(model: Mixture, *, min_survival: float, max_wait: float, budget: Budget = QUICK) -> Policy:
-    """Wait until the chance of being event-free falls to `min_survival`, or for `max_wait`."""
+    """Wait until the chance of being event-free falls to `min_survival`, or for `max_wait`.
+
+    Parameters
+    ----------
+    model, min_survival, max_wait
+        As in `plan_visits`.
+    budget
+        The Monte Carlo effort.
+
+    Returns
+    -------
+    Policy
+    """
     return _Planner(model, min_survival, max_wait, steps=1, max_visits=1, visit_cost=0.0, budget=budget)
 
 
@@ -85,7 +105,19 @@ def most_informative(
     tolerance: float = TOLERANCE,
     budget: Budget = QUICK,
 ) -> Policy:
-    """Of equal steps through the window, the one that `plan_visits` proposes for its information gain."""
+    """Of equal steps through the window, the one that `plan_visits` proposes for its information gain.
+
+    Parameters
+    ----------
+    model, min_survival, max_wait, steps, tolerance
+        As in `plan_visits`.
+    budget
+        The Monte Carlo effort.
+
+    Returns
+    -------
+    Policy
+    """
     return _Planner(model, min_survival, max_wait, steps, 1, visit_cost=0.0, budget=budget, tolerance=tolerance)
 
 
@@ -100,7 +132,19 @@ def cost_aware(
     tolerance: float = TOLERANCE,
     budget: Budget = QUICK,
 ) -> Policy:
-    """Plan the number and times of visits as `plan_visits(n_visits="auto")` does, and keep the first."""
+    """Plan the number and times of visits as `plan_visits(n_visits="auto")` does, and keep the first.
+
+    Parameters
+    ----------
+    model, visit_cost, min_survival, max_wait, steps, max_visits, tolerance
+        As in `plan_visits`.
+    budget
+        The Monte Carlo effort.
+
+    Returns
+    -------
+    Policy
+    """
     return _Planner(model, min_survival, max_wait, steps, max_visits, visit_cost, budget, tolerance)
 
 

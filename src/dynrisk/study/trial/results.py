@@ -13,7 +13,7 @@ from dynrisk.simulation.trial_outcomes import Ratios, at_equal_events, compare_a
 from dynrisk.study.trial.arms import REFERENCE, Arms, run_round
 from dynrisk.study.trial.worlds import World
 
-_PATIENTS_FOR_A_COHORT = 500
+_LARGE = 1800  # patients. A smaller trial is a quick look, and has one learning cohort fewer
 
 
 def run_trial(
@@ -25,7 +25,7 @@ def run_trial(
     settings: Mapping[str, Any],
 ) -> dict[str, pd.DataFrame]:
     """The stage's summaries. `posteriors` are of the first learning cohort, and each cohort has n new patients."""
-    count = learning_cohorts or int(np.clip(n // _PATIENTS_FOR_A_COHORT, 2, 4))
+    count = learning_cohorts or (3 if n >= _LARGE else 2)
     rounds = [run_round(world, i, models, posteriors if i == 0 else {}, n, settings) for i in range(count)]
     visits, tests, detection = [r.visits for r in rounds], [r.tests for r in rounds], settings["detection"]
     events = _pooled(visits)[REFERENCE].event
