@@ -110,7 +110,7 @@ def test_many_patients_at_their_own_landmarks_get_what_each_gets_alone(policy, t
 
 def test_the_figure_shows_shorter_waits_near_the_alarm(policy):
     shown = dr.plots.schedule(policy).axes[0].collections[0].get_array()
-    assert (shown[-1, :4] < shown[0, :4].filled(9)).all()
+    assert (shown[0, 0], shown[-1, 0]) == (len(WAITS) - 1, 0) and shown[-1].mean() < shown[0].mean()
 
 
 @pytest.mark.parametrize("baseline", [-12, 1], ids=["no one is near an alarm", "everyone has one"])
