@@ -1,6 +1,7 @@
 """Checks of fit, against what the generating model implies."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -84,6 +85,7 @@ def test_residuals_are_flat_for_every_family_and_follow_up():
     )
     for _, rows in residuals.groupby("marker"):
         assert_flat(rows)
+    assert [ax.get_xlabel() for ax in dr.plots.residuals(residuals).axes[::3]] == [f"Fitted {y}" for y in families]
 
 
 def test_residuals_show_a_missing_curve():
@@ -162,6 +164,16 @@ def test_baseline_is_that_of_a_typical_patient_in_each_stratum(small_cohort, sma
     shifted = examples.model().fit(examples.cohort_in_units(small_cohort, shift=20, x_shift=60))
     np.testing.assert_allclose(dr.baseline_hazard(shifted).hazard, typical.hazard, rtol=0.01)
     assert dr.plots.baseline_hazard(typical).axes[0].get_ylim()[0] < typical.hazard.min()
+
+
+def test_an_old_file_has_a_typical_patient_too():
+    fit = dr.load(Path(__file__).parents[1] / "saved" / "format_2" / "fit.dynrisk")
+    typical, at_zero = dr.baseline_hazard(fit), dr.baseline_hazard(fit, at={"x": 0, "y": 0})
+    at, estimates = typical.attrs["at"], fit.summary().query("part in ('hazard', 'association')").set_index("term")
+    assert at["x"] == np.mean(fit.inputs.ranges["x"])
+    np.testing.assert_allclose(
+        np.log(typical.hazard / at_zero.hazard), estimates.estimate[["x", "value"]] @ [at["x"], at["y"]]
+    )
 
 
 def test_baseline_band_holds_the_true_hazard(known, cohort):

@@ -125,6 +125,14 @@ def test_each_family_has_its_distribution_on_its_own_visits():
     assert "cut ill|bedridden" in set(unlabelled.summary().term)
 
 
+def test_a_fit_to_a_quoted_column_can_be_fitted_to_its_own_cohorts():
+    cohort, model = dr.simulate(frail(), 100, visits=[0, 1, 2], seed=1), dr.JointModel("log(`alk phos`) ~ 1")
+    visits = cohort.visits.assign(**{"alk phos": np.exp(cohort.visits.y)})
+    fit = model.fit(dr.Cohort(visits, cohort.subjects, censored="censored", exact_times=True))
+    again = model.fit(dr.simulate(fit, 100, visits=[0, 1, 2], seed=1)).summary().set_index("term")
+    assert abs(again.estimate["sigma"] - 0.1) < 6 * again.se["sigma"]  # four standard errors of two fits in turn
+
+
 @pytest.mark.parametrize(
     "bad",
     [

@@ -106,11 +106,14 @@ class Reading:
             )
         return found
 
+    @property
+    def own_column(self) -> str:
+        """The name of a column that holds the expression's values."""
+        return self.expression.replace("`", "")
+
     def _as_held(self, tables: Tables) -> str:
         """The expression, or its own column: a simulated cohort holds the marker already transformed."""
-        if self.expression in tables.kept.table.columns and "`" not in self.expression:
-            return f"`{self.expression}`"
-        return self.expression
+        return f"`{self.own_column}`" if self.own_column in tables.kept.table.columns else self.expression
 
     def _grades(self, tables: Tables, memory: Memory) -> tuple[np.ndarray, pd.Series]:
         expression = self._as_held(tables)

@@ -191,7 +191,8 @@ def risk_over_visits(model: Predictor, patient: Patients, horizon: float, **opti
     if level := risks.attrs["interval"]:
         title += f" ({100 * level:g}% limits: {_BANDS[risks.attrs['uncertainty']]})"
     risk.set(ylabel="Risk", ylim=0, title=title)
-    return _finish(figure, risks.id[0], "risk as each visit updated it", risks.note.iloc[-1])
+    note = f"At the last visit: {risks.note.iloc[-1]}" if risks.note.iloc[-1] else ""
+    return _finish(figure, risks.id[0], "risk as each visit updated it", note)
 
 
 def _draw_candidates(ax: Axes, candidates: pd.DataFrame, name_time: Callable[[float], str]) -> None:

@@ -157,8 +157,8 @@ class Population:
         for reading, value in zip(readings, values.T):
             if reading.levels != tuple(map(str, range(len(reading.levels)))):
                 value = pd.Categorical.from_codes(np.nan_to_num(value, nan=-1).astype(int), reading.levels, True)
-            table[reading.expression.strip("`")] = value
-        continuous = [reading.expression.strip("`") for reading in readings if reading.family in CONTINUOUS]
+            table[reading.own_column] = value
+        continuous = [reading.own_column for reading in readings if reading.family in CONTINUOUS]
         for name, pair in limits.items():
             if name not in continuous or not isinstance(pair, tuple | list) or len(pair) != 2:
                 raise InputError(
