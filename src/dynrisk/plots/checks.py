@@ -28,6 +28,13 @@ def residuals(table: pd.DataFrame, time_label: str = "Time") -> Figure:
     -------
     Figure
         If the model is true, the means lie at 0 and the quantiles on the line.
+
+    Examples
+    --------
+    >>> from dynrisk.simulation.example import example
+    >>> import dynrisk as dr
+    >>> residuals(dr.marker_residuals(*example())).axes[0].get_xlabel()
+    'Fitted y'
     """
     markers = table.groupby("marker", sort=False)
     figure, axes = panels(len(markers), 3, 2.2 if len(markers) == 1 else 1.7, sharey="row")
@@ -79,6 +86,13 @@ def incidence(table: pd.DataFrame, time_label: str = "Time") -> Figure:
     Returns
     -------
     Figure
+
+    Examples
+    --------
+    >>> from dynrisk.simulation.example import example
+    >>> import dynrisk as dr
+    >>> incidence(dr.fitted_incidence(*example())).axes[0].get_ylabel()
+    'Cumulative incidence of death'
     """
     figure, causes = _by_cause(table, time_label)
     for ax, cause, everyone in causes:
@@ -104,6 +118,13 @@ def baseline_hazard(table: pd.DataFrame, time_label: str = "Time") -> Figure:
     Returns
     -------
     Figure
+
+    Examples
+    --------
+    >>> from dynrisk.simulation.example import example
+    >>> import dynrisk as dr
+    >>> baseline_hazard(dr.baseline_hazard(example()[0])).axes[0].get_yscale()
+    'log'
     """
     figure, causes = _by_cause(table, time_label)
     for ax, cause, everyone in causes:

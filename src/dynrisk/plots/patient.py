@@ -138,6 +138,13 @@ def prediction(
     -------
     Figure
         Each marker is on its own scale. The line of a binomial one is its probability, and of an ordinal one its mean.
+
+    Examples
+    --------
+    >>> from dynrisk.simulation.example import example
+    >>> patient = pd.DataFrame({"id": 1, "time": [0, 1], "y": [0.2, 0.9], "drug": 1})
+    >>> [ax.get_ylabel() for ax in prediction(example()[0], patient, landmark=1, horizon=3).axes]
+    ['y', 'Risk from today']
     """
     if not isinstance(model, Mixture):
         raise InputError("Only a joint model or an average has curves to draw; a landmark model gives single risks.")
@@ -170,6 +177,13 @@ def risk_over_visits(model: Predictor, patient: Patients, horizon: float, **opti
     -------
     Figure
         The measured values, above the table of `predict(patient, "visits", horizon)`.
+
+    Examples
+    --------
+    >>> from dynrisk.simulation.example import example
+    >>> patient = pd.DataFrame({"id": 1, "time": [0, 1], "y": [0.2, 0.9], "drug": 1})
+    >>> risk_over_visits(example()[0], patient, horizon=2).axes[1].lines[0].get_xdata().tolist()
+    [0.0, 1.0]
     """
     if not isinstance(model, Predictor):
         raise InputError(f"Expected a fitted model, not {type(model).__name__}.")
@@ -235,6 +249,14 @@ def plan(plan: Plan, uncertainty: str = "parameters", name_time: Callable[[float
     Returns
     -------
     Figure
+
+    Examples
+    --------
+    >>> from dynrisk.simulation.example import example
+    >>> from dynrisk import plan_visits
+    >>> patient = pd.DataFrame({"id": 1, "time": [0, 1], "y": [0.2, 0.9], "drug": 1})
+    >>> plan(plan_visits(example()[0], patient, 1, min_survival=0.8, max_wait=1)).axes[2].get_title()
+    'Candidates'
     """
     _check_band(uncertainty)
     model, landmark = plan.model, plan.landmark
