@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from joint.references import FOLDER
 
 import dynrisk as dr
-from dynrisk.formulas.design import Design, both_sides, multiply, random_terms, right_side
+from dynrisk.formulas.design import Design, multiply
+from dynrisk.formulas.terms import both_sides, random_terms, right_side
 
 RNG = np.random.default_rng(1)
 TABLE = pd.DataFrame(

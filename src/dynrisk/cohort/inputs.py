@@ -25,8 +25,8 @@ from dynrisk.cohort.tables import Tables
 from dynrisk.cohort.time import after, at_or_before
 from dynrisk.cohort.visits import apply_visit_rules
 from dynrisk.errors import InputError, first_few, warn
-from dynrisk.formulas.design import Term
 from dynrisk.formulas.expressions import Memory, declared_categories, variables
+from dynrisk.formulas.terms import Term
 from dynrisk.io.columns import column, is_among, value_codes
 from dynrisk.io.privacy import SMALLEST_GROUP
 from dynrisk.io.reading import Table

@@ -11,9 +11,7 @@ import pandas as pd
 
 from dynrisk.errors import InputError
 from dynrisk.formulas.expressions import Memory, evaluate, variables
-from dynrisk.formulas.terms import MOST_COLUMNS, Term, both_sides, random_terms, right_side
-
-__all__ = ["Design", "Product", "Term", "both_sides", "multiply", "random_terms", "require_independent", "right_side"]
+from dynrisk.formulas.terms import MOST_COLUMNS, Term
 
 Product = tuple[tuple[str, int], ...]
 """One column of each of some expressions, to be multiplied."""
@@ -52,14 +50,6 @@ class Design:
             of_covariates=tuple(tuple((f, i) for f, i, _ in parts if time not in variables(f)) for parts in columns),
             memory=memory,
         )
-
-    @classmethod
-    def for_hazard(cls, formula: str, data: Mapping[str, Any], time: str, ids: np.ndarray) -> "Design":
-        """Baseline covariates, with no intercept: the baseline hazard takes its place."""
-        terms = right_side(formula)
-        if any(time in variables(factor) for term in terms for factor in term):
-            raise InputError(f"The hazard formula {formula!r} may hold baseline covariates only, not {time!r}.")
-        return cls.without_intercept(terms, data, time, ids)
 
     @classmethod
     def without_intercept(cls, terms: Sequence[Term], data: Mapping[str, Any], time: str, ids: np.ndarray) -> "Design":

@@ -19,7 +19,7 @@ from dynrisk.joint.model import JointModel
 from dynrisk.landmark.model import LandmarkModel
 from dynrisk.prediction.predictor import Predictor, Times
 from dynrisk.runtime import in_threads
-from dynrisk.scoring.predictions import COLUMNS, MOST_CELLS, MOST_REPEATS, Cell, risks_by_cell
+from dynrisk.scoring.predictions import COLUMNS, MOST_CELLS, MOST_REPEATS, Target, risks_by_cell
 from dynrisk.scoring.risk_sets import require_known_outcomes
 
 Learner = Callable[[Cohort], Predictor]
@@ -32,10 +32,10 @@ class HeldOut(NamedTuple):
     `failed` says why a model cannot be judged in a cell, and `report` how each fit went.
     """
 
-    cells: list[Cell]
+    cells: list[Target]
     tables: dict[str, pd.DataFrame]
-    risks: dict[str, dict[Cell, np.ndarray]]
-    failed: dict[tuple[str, Cell], str]
+    risks: dict[str, dict[Target, np.ndarray]]
+    failed: dict[tuple[str, Target], str]
     report: pd.DataFrame
 
 
@@ -106,7 +106,7 @@ def hold_out(
     windows = np.unique(finite_numbers(horizons, "horizons")).tolist()
     if (count := len(cohort.causes) * len(starts) * len(windows)) > MOST_CELLS:
         raise InputError(f"The causes, landmarks and horizons make {count:,} cells; the most is {MOST_CELLS:,}.")
-    cells = [Cell(k + 1, s, w) for k in range(len(cohort.causes)) for s in starts for w in windows]
+    cells = [Target(k + 1, s, w) for k in range(len(cohort.causes)) for s in starts for w in windows]
     outcomes = cohort.outcomes
     at_risk = {landmark: outcomes.at_risk(landmark) for landmark in starts}
     if not np.any(list(at_risk.values())):

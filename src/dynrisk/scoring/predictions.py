@@ -15,8 +15,8 @@ MOST_REPEATS = 1000
 MOST_CELLS = 1000
 
 
-class Cell(NamedTuple):
-    """What a risk is the risk of. `cause` is 1 + its position among the cohort's causes."""
+class Target(NamedTuple):
+    """What a risk is the risk of: one cause in one cell. `cause` is 1 + its position among the cohort's causes."""
 
     cause: int
     landmark: float
@@ -31,7 +31,7 @@ def check_models(models: Any, cohort: Any) -> None:
         raise InputError(f"Expected a Cohort, not {type(cohort).__name__}. Build one with dynrisk.Cohort(...).")
 
 
-def risks_by_cell(name: str, table: pd.DataFrame, cohort: Cohort, repeats: int = 0) -> dict[Cell, np.ndarray]:
+def risks_by_cell(name: str, table: pd.DataFrame, cohort: Cohort, repeats: int = 0) -> dict[Target, np.ndarray]:
     """For each cell of a table from `predict`, risks of shape (repeats, patients); NaN where the table has none.
 
     A column `repeat` tells the repeats of a cross-validation apart. Given their number, absent ones are NaN too.
@@ -72,7 +72,7 @@ def risks_by_cell(name: str, table: pd.DataFrame, cohort: Cohort, repeats: int =
             f"one patient. Scores need landmarks that patients share, and at most {MOST_CELLS:,} cells."
         )
     for rows in cells:
-        cell = Cell(int(cause[rows[0]]), float(landmark[rows[0]]), float(horizon[rows[0]]))
+        cell = Target(int(cause[rows[0]]), float(landmark[rows[0]]), float(horizon[rows[0]]))
         places = repeat[rows] * len(cohort) + patient[rows]
         if (twice := np.flatnonzero(np.bincount(places) > 1)).size:
             raise InputError(

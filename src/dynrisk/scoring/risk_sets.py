@@ -8,14 +8,14 @@ from dynrisk.cohort.follow_up import FollowUp
 from dynrisk.errors import InputError
 from dynrisk.scoring.censoring import WindowOutcomes
 from dynrisk.scoring.intervals import count_in_doubt, spread_evenly
-from dynrisk.scoring.predictions import Cell
+from dynrisk.scoring.predictions import Target
 
 
-def _in_doubt(outcomes: FollowUp, cell: Cell) -> tuple[int, bool]:
+def _in_doubt(outcomes: FollowUp, cell: Target) -> tuple[int, bool]:
     return count_in_doubt(outcomes.take(outcomes.at_risk(cell.landmark)), cell.landmark, cell.landmark + cell.horizon)
 
 
-def require_known_outcomes(outcomes: FollowUp, cells: Sequence[Cell]) -> None:
+def require_known_outcomes(outcomes: FollowUp, cells: Sequence[Target]) -> None:
     """Refuse cells of which interval censoring leaves none to be scored."""
     counts = [_in_doubt(outcomes, cell) for cell in cells]
     if cells and all(too_many for _, too_many in counts):
@@ -36,9 +36,9 @@ class RiskSet:
 
     def __init__(
         self,
-        risks: Mapping[str, Mapping[Cell, np.ndarray]],
-        failed: Mapping[tuple[str, Cell], str],
-        cell: Cell,
+        risks: Mapping[str, Mapping[Target, np.ndarray]],
+        failed: Mapping[tuple[str, Target], str],
+        cell: Target,
         outcomes: FollowUp,
     ) -> None:
         self._n_in_doubt, self._unknown = _in_doubt(outcomes, cell)

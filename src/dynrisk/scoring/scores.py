@@ -16,7 +16,7 @@ from dynrisk.prediction.predictor import Times
 from dynrisk.scoring import calibration, metrics
 from dynrisk.scoring.calibration import SmoothCurve
 from dynrisk.scoring.metrics import UNDEFINED, Statistic
-from dynrisk.scoring.predictions import Cell, check_models, risks_by_cell
+from dynrisk.scoring.predictions import Target, check_models, risks_by_cell
 from dynrisk.scoring.risk_sets import RiskSet, require_known_outcomes
 
 METRICS = ("auc", "brier", "observed_over_expected", "null_brier", "ipa", "calibration_slope", "ici")
@@ -139,11 +139,11 @@ def score(
 
 
 def score_cells(
-    risks: Mapping[str, Mapping[Cell, np.ndarray]],
-    cells: list[Cell],
+    risks: Mapping[str, Mapping[Target, np.ndarray]],
+    cells: list[Target],
     cohort: Cohort,
     settings: Settings,
-    failed: Mapping[tuple[str, Cell], str],
+    failed: Mapping[tuple[str, Target], str],
 ) -> Scores:
     """Score arrays of risks. `failed` gives the reason why a model is not to be scored in a cell."""
     rows: dict[str, list[tuple]] = {table: [] for table in _COLUMNS}

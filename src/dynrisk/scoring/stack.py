@@ -13,7 +13,7 @@ from dynrisk.errors import ConvergenceWarning, InputError, first_few, warn
 from dynrisk.io.privacy import SMALLEST_GROUP
 from dynrisk.prediction.predictor import Predictor, Times
 from dynrisk.scoring.folds import HeldOut, hold_out, learner
-from dynrisk.scoring.predictions import MOST_REPEATS, Cell, check_models
+from dynrisk.scoring.predictions import MOST_REPEATS, Target, check_models
 from dynrisk.scoring.risk_sets import RiskSet
 from dynrisk.scoring.stack_fit import StackFit
 
@@ -96,6 +96,13 @@ class Stack:
         -------
         StackFit
             With `.weights()`, `.predict()` and `.save()`.
+
+        Examples
+        --------
+        >>> naive = dr.NaiveLandmark("y", landmarks=[2], horizons=[3])
+        >>> stack = dr.Stack({"joint": model, "naive": naive}, landmarks=[2], horizons=[3], folds=2).fit(cohort)
+        >>> stack.predict(patient, landmark=2, horizon=3).risk.round(1).item()
+        0.4
         """
         check_models(self.models, cohort)
         members = self._members(cohort, fitted or {}, limits)
@@ -135,10 +142,10 @@ class Stack:
 
 def _flagged(
     members: Mapping[str, Predictor], causes: tuple[str, ...], landmarks: tuple[float, ...], horizons: tuple[float, ...]
-) -> dict[tuple[str, Cell], str]:
+) -> dict[tuple[str, Target], str]:
     """The cells in which a landmark model fitted to the whole cohort gives no risks."""
     return {
-        (name, Cell(causes.index(member.causes[k]) + 1, landmark, horizons[w])): flag
+        (name, Target(causes.index(member.causes[k]) + 1, landmark, horizons[w])): flag
         for name, member in members.items()
         if hasattr(member, "flags")
         for landmark in landmarks
@@ -154,7 +161,7 @@ def _why_unused(name: str, risk_set: RiskSet) -> str:
     return f"fewer than {SMALLEST_GROUP} patients can be scored" if len(risk_set.case) < SMALLEST_GROUP else ""
 
 
-def _weights(risk_sets: Mapping[Cell, RiskSet], names: list[str], counts: np.ndarray) -> np.ndarray:
+def _weights(risk_sets: Mapping[Target, RiskSet], names: list[str], counts: np.ndarray) -> np.ndarray:
     """Shape (cells, samples, members), where each row of `counts` says how often each patient counts in a sample.
 
     A cell's usable members are weighed over all the cells of its landmark in which they are all usable.
