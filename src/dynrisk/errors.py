@@ -15,15 +15,43 @@ changes them for a moment in one thread can leave them changed for the others.""
 
 
 class InputError(ValueError):
-    """Data or arguments that cannot be used. The message names the cause."""
+    """Data or arguments that cannot be used. The message names the cause.
+
+    Examples
+    --------
+    >>> try:
+    ...     dr.JointModel("y ~ time", covariance="block")
+    ... except dr.InputError as error:
+    ...     print(error)
+    covariance is one of full, by_marker, diagonal; not 'block'.
+    """
 
 
 class DataWarning(UserWarning):
-    """Rows were excluded, or a value is doubtful."""
+    """Rows were excluded, or a value is doubtful.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> with warnings.catch_warnings(record=True, action="always", category=dr.DataWarning) as caught:
+    ...     risks = fit.predict(patient, landmark=2, horizon=10)
+    >>> print(caught[0].message)
+    The learning cohort's follow-up ends at 6; predictions past it are NaN.
+    """
 
 
 class ConvergenceWarning(UserWarning):
-    """A fit or a Monte Carlo estimate should not be trusted."""
+    """A fit or a Monte Carlo estimate should not be trusted.
+
+    Examples
+    --------
+    To make a script stop at one:
+
+    >>> import warnings
+    >>> with warnings.catch_warnings(action="error", category=dr.ConvergenceWarning):
+    ...     dr.MixedModel("y ~ time").fit(cohort).converged
+    True
+    """
 
 
 def warn(message: str, category: type[Warning] = DataWarning) -> None:

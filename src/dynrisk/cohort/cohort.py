@@ -233,6 +233,8 @@ class Cohort:
 
         Parameters
         ----------
+        visits, subjects, id
+            As in `Cohort`.
         date, inclusion, last_contact
             The columns with the date of the visit, of time 0, and of the last contact.
         event_date
@@ -251,6 +253,18 @@ class Cohort:
             "day-first" or "month-first", where the dates themselves leave 01/02/2024 in doubt.
         options
             Any other option of `Cohort`. `look_back` is in `unit`.
+
+        Returns
+        -------
+        Cohort
+
+        Examples
+        --------
+        >>> visits = pd.DataFrame({"id": [1, 1, 2], "date": ["2020-01-01", "2020-01-21", "2020-03-01"], "y": [3, 4, 2]})
+        >>> dates = {"inclusion": ["2020-01-01", "2020-03-01"], "last_contact": ["2020-01-31", "2020-03-21"]}
+        >>> subjects = pd.DataFrame({"id": [1, 2], "died": ["2020-01-31", None], **dates})
+        >>> Cohort.from_dates(visits, subjects, event_date={"death": "died"}, unit="days").event_time.tolist()
+        [30.0, 20.0]
         """
         entry = entry or (inclusion if origin else None)
         dated: dict[str, Any] = {"unit": unit, "date": date, "inclusion": inclusion, "date_order": date_order}
@@ -306,12 +320,35 @@ class Cohort:
     def patients(self) -> pd.DataFrame:
         """Visits and covariates in one table, as `predict` takes it.
 
-        A patient with no visit has a row, and so has a covariate's change between visits.
+        Returns
+        -------
+        DataFrame
+            A row for each visit. A patient with no visit has a row, and so has a covariate's change between visits.
+
+        Examples
+        --------
+        >>> cohort.patients().id.nunique()
+        400
         """
         return self.tables.joined()
 
     def subset(self, keep: np.ndarray) -> "Cohort":
-        """The patients marked in a boolean array, which is in the order of `ids`."""
+        """Some of the patients.
+
+        Parameters
+        ----------
+        keep
+            True or False for each patient, in the order of `ids`.
+
+        Returns
+        -------
+        Cohort
+
+        Examples
+        --------
+        >>> len(cohort.subset(np.arange(400) < 100))
+        100
+        """
         keep = np.asarray(keep)
         if keep.dtype != bool or keep.shape != self.ids.shape or not keep.any():
             raise InputError("subset takes one True or False for each of the cohort's ids, with at least one True.")
@@ -327,7 +364,18 @@ class Cohort:
         self.notes = [*self.notes, note]
 
     def report(self) -> pd.DataFrame:
-        """What was read, excluded and flagged: action, item, rows, patients, examples."""
+        """What was read, excluded and flagged.
+
+        Returns
+        -------
+        DataFrame
+            action, item, rows, patients, examples.
+
+        Examples
+        --------
+        >>> cohort.report().query("item == 'patients'").patients.item()
+        400
+        """
         return reading_report(self.tables, self.outcomes, self.causes, self.notes, self._on_grid)
 
     def describe(self, by: str | None = None, columns: str | Sequence[str] = ()) -> pd.DataFrame:

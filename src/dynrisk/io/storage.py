@@ -160,7 +160,24 @@ def save(model: object, path: str | os.PathLike[str]) -> None:
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """Open a model written by its `save` method, in this or any earlier release."""
+    """Open a model written by its `save` method, in this or any earlier release.
+
+    Parameters
+    ----------
+    path
+        The file. Opening it runs no code that it holds.
+
+    Returns
+    -------
+    The fitted model, average, stack or schedule that was saved.
+
+    Examples
+    --------
+    >>> path = getfixture("tmp_path") / "model.dynrisk"
+    >>> fit.save(path)
+    >>> dr.load(path).aic == fit.aic
+    True
+    """
     try:
         with zipfile.ZipFile(path) as archive:
             if any(member.compress_type not in _METHODS for member in archive.infolist()):

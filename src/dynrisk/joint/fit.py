@@ -47,12 +47,40 @@ class Fit(JointPredictor):
         return 2 * (self.n_parameters - self.loglik)
 
     def summary(self, interval: float = 0.95) -> pd.DataFrame:
-        """part, marker, cause, term, estimate, se, lower, upper, p."""
+        """The estimates, with Wald limits. Those of a variance or a family's shape are found on the log scale.
+
+        Parameters
+        ----------
+        interval
+            The level of the limits.
+
+        Returns
+        -------
+        DataFrame
+            part, marker, cause, term, estimate, se, lower, upper, p.
+
+        Examples
+        --------
+        >>> row = fit.summary().set_index("term").loc["value"]
+        >>> bool(row.lower < 0.8 < row.upper)  # the true association
+        True
+        """
         self.warn_unless_converged()
         return wald_summary(self.structure.trajectory, self.structure.labels, self.theta, self.root, interval)
 
     def vcov(self) -> pd.DataFrame:
-        """The covariance of the estimates in `summary()`, with rows and columns by part, cause and term."""
+        """The covariance of the estimates.
+
+        Returns
+        -------
+        DataFrame
+            Rows and columns are those of `summary()`, by part, cause and term.
+
+        Examples
+        --------
+        >>> np.allclose(np.diag(fit.vcov()), fit.summary().se ** 2)
+        True
+        """
         self.warn_unless_converged()
         root = reported_root(self.structure.trajectory, self.theta, self.root)
         return pd.DataFrame(root @ root.T, self.parameter_index(), self.parameter_index())

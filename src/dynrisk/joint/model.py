@@ -65,6 +65,11 @@ class JointModel(Specification):
         -------
         Fit
             It predicts, plans and saves, and has `.summary()`, `.vcov()`, `.loglik`, `.aic` and `.converged`.
+
+        Examples
+        --------
+        >>> dr.JointModel("y ~ time + time:drug", hazard="~ drug").fit(cohort).converged
+        True
         """
         return fit_joint(self, cohort, progress)
 
@@ -101,6 +106,11 @@ class JointModel(Specification):
         -------
         Posterior
             It predicts, plans and saves, and has `.summary()`, `.parameters()`, `.evidence` and `.converged`.
+
+        Examples
+        --------
+        >>> model.sample(cohort, seed=1, chains=2).converged
+        True
         """
         return sample_joint(self, cohort, priors, seed, chains, draws, cores, progress)
 

@@ -49,12 +49,41 @@ class Posterior(JointPredictor):
         return flat[np.arange(min(n, len(flat))) * len(flat) // min(n, len(flat))]
 
     def parameters(self) -> pd.DataFrame:
-        """The draws: one row each, and columns by part, cause and term."""
+        """The draws.
+
+        Returns
+        -------
+        DataFrame
+            A row for each draw, chain after chain, and columns by part, cause and term.
+
+        Examples
+        --------
+        >>> float((posterior.parameters()["association", "death", "value"] > 0).mean())
+        1.0
+        """
         columns = self.parameter_index()
         return pd.DataFrame(reported(self.structure.trajectory, self.draws).reshape(-1, len(columns)), columns=columns)
 
     def summary(self, interval: float = 0.95) -> pd.DataFrame:
-        """part, marker, cause, term, estimate (the mean), se (the SD), lower and upper (HPD limits), ess, rhat."""
+        """The posterior of each parameter.
+
+        Parameters
+        ----------
+        interval
+            The level of the limits.
+
+        Returns
+        -------
+        DataFrame
+            part, marker, cause, term, estimate (the mean), se (the SD), lower and upper (the shortest interval), ess
+            (the effective sample size) and rhat.
+
+        Examples
+        --------
+        >>> row = posterior.summary().set_index("term").loc["value"]
+        >>> bool(row.lower < 0.8 < row.upper)  # the true association
+        True
+        """
         self.warn_unless_converged()
         check_interval(interval)
         draws = self.parameters().to_numpy()
@@ -63,12 +92,34 @@ class Posterior(JointPredictor):
         return labelled(self.structure.labels, **moments, lower=lower, upper=upper, ess=self.ess, rhat=self.rhat)
 
     def vcov(self) -> pd.DataFrame:
-        """The covariance of the draws, with rows and columns by part, cause and term."""
+        """The covariance of the draws.
+
+        Returns
+        -------
+        DataFrame
+            Rows and columns are those of `summary()`, by part, cause and term.
+
+        Examples
+        --------
+        >>> np.allclose(np.diag(posterior.vcov()), posterior.summary().se ** 2)
+        True
+        """
         self.warn_unless_converged()
         return self.parameters().cov()
 
     def to_arviz(self) -> Any:
-        """An `InferenceData` with one variable for each part of the summary."""
+        """The chains, for ArviZ's trace plots and diagnostics.
+
+        Returns
+        -------
+        InferenceData
+            With one variable for each part of the summary.
+
+        Examples
+        --------
+        >>> posterior.to_arviz().posterior.sizes["chain"]
+        4
+        """
         self.warn_unless_converged()
         values, labels = reported(self.structure.trajectory, self.draws), self.parameter_index()
         parts = {part: [i for i, label in enumerate(labels) if label[0] == part] for part, _, _ in labels}

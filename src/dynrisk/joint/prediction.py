@@ -154,6 +154,11 @@ class Mixture(Predictor):
             id, marker, time, value, lower, upper. The value is that of the formula's left side for a Gaussian or
             Student marker, a probability for a binomial one, the mean of a count, and the mean level (from 0) of an
             ordinal one.
+
+        Examples
+        --------
+        >>> truth.predict_marker(patient, landmark=2, times=[2, 4]).value.round(1).tolist()
+        [1.2, 1.8]
         """
         landmark = finite_number(landmark, "landmark")
         times = finite_numbers(times, "times")

@@ -34,7 +34,23 @@ class Truth(JointPredictor):
     problem: str = ""
 
     def summary(self, interval: float = 0.95) -> pd.DataFrame:
-        """part, marker, cause, term, estimate, and an se of 0 with limits to match."""
+        """The parameters, in the table that a fit gives.
+
+        Parameters
+        ----------
+        interval
+            It changes nothing, as the parameters are known.
+
+        Returns
+        -------
+        DataFrame
+            part, marker, cause, term, estimate, and an se of 0 with limits to match.
+
+        Examples
+        --------
+        >>> truth.summary().query("part == 'hazard'").estimate.item()
+        -0.3
+        """
         values = reported(self.structure.trajectory, self.theta)
         return labelled(self.structure.labels, estimate=values, se=np.zeros_like(values), lower=values, upper=values)
 

@@ -166,7 +166,19 @@ class LandmarkFit(Predictor):
         return super().predict(patients, landmark, horizon, *settings, **options)
 
     def cells(self) -> pd.DataFrame:
-        """landmark, horizon, cause, n_at_risk, n_used, events, flag. The flag of a sound cell is empty."""
+        """What each regression had to learn from.
+
+        Returns
+        -------
+        DataFrame
+            landmark, horizon, cause, n_at_risk, n_used, events, flag. The flag of a sound cell is empty.
+
+        Examples
+        --------
+        >>> naive = dr.NaiveLandmark("y", landmarks=[2], horizons=[3]).fit(cohort)
+        >>> naive.cells().flag.tolist()
+        ['']
+        """
         rows = [
             (landmark, horizon, cause, part.n_at_risk, part.n_used, part.events[w, k], flags[k, w])
             for landmark, part in zip(self.landmarks, self.parts)
@@ -177,9 +189,23 @@ class LandmarkFit(Predictor):
         return pd.DataFrame(rows, columns=CELL_COLUMNS)
 
     def summary(self, interval: float = 0.95) -> pd.DataFrame:
-        """landmark, horizon, part, marker, cause, term, estimate, se, lower, upper, p, flag.
+        """Each landmark's mixed model and each cell's coefficients, whose errors take the marker's terms as known.
 
-        A landmark's mixed model has no horizon. The regressions' errors take the marker's terms as known.
+        Parameters
+        ----------
+        interval
+            The level of the limits.
+
+        Returns
+        -------
+        DataFrame
+            landmark, horizon (NaN for a mixed model), part, marker, cause, term, estimate, se, lower, upper, p, flag.
+
+        Examples
+        --------
+        >>> naive = dr.NaiveLandmark("y", landmarks=[2], horizons=[3]).fit(cohort)
+        >>> naive.summary().part.tolist()
+        ['association']
         """
         check_interval(interval)
         tables = []

@@ -72,6 +72,12 @@ class LandmarkModel:
         -------
         LandmarkFit
             It predicts and saves, and has `.cells()` and `.summary()`.
+
+        Examples
+        --------
+        >>> naive = dr.NaiveLandmark("y", landmarks=[2], horizons=[3]).fit(cohort)
+        >>> naive.predict(patient, landmark=2, horizon=3).risk.round(1).item()
+        0.4
         """
         return self.second_stage(self.first_stage(cohort), seed, draws)
 

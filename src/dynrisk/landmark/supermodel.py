@@ -92,6 +92,12 @@ class LandmarkSupermodel:
         -------
         SupermodelFit
             It predicts and saves, and has `.cells()` and `.summary()`.
+
+        Examples
+        --------
+        >>> supermodel = dr.LandmarkSupermodel("y", landmarks=[0, 1, 2, 3], horizon=2).fit(cohort)
+        >>> supermodel.predict(patient, landmark=2.5, horizon=2).risk.round(1).item()
+        0.3
         """
         landmarks, regressors = tuple(np.ravel(self.landmarks).tolist()), Regressors.of(self.marker, self.hazard)
         inputs, everyone = regressors.read(cohort, landmarks[-1])

@@ -146,7 +146,19 @@ class SupermodelFit(Predictor):
         return replace(self, cell=uncentred(self.cell.without(flagged)))
 
     def cells(self) -> pd.DataFrame:
-        """landmark, horizon, cause, n_at_risk, n_used, events, flag: the rows that were stacked."""
+        """The rows that were stacked.
+
+        Returns
+        -------
+        DataFrame
+            landmark, horizon, cause, n_at_risk, n_used, events, flag. The flag of a sound cell is empty.
+
+        Examples
+        --------
+        >>> supermodel = dr.LandmarkSupermodel("y", landmarks=[0, 1, 2, 3], horizon=2).fit(cohort)
+        >>> supermodel.cells().n_at_risk.max().item()
+        400
+        """
         rows = [
             (landmark, self.horizon, cause, at_risk, used, count, flag)
             for landmark, (at_risk, used, *events) in zip(self.landmarks, self.counts.tolist())
@@ -155,7 +167,24 @@ class SupermodelFit(Predictor):
         return pd.DataFrame(rows, columns=CELL_COLUMNS)
 
     def summary(self, interval: float = 0.95) -> pd.DataFrame:
-        """part, marker, cause, term, estimate, se, lower, upper, p, flag. s is the time since the first landmark."""
+        """The coefficients. In a term, s is the time since the first landmark.
+
+        Parameters
+        ----------
+        interval
+            The level of the limits.
+
+        Returns
+        -------
+        DataFrame
+            part, marker, cause, term, estimate, se, lower, upper, p, flag.
+
+        Examples
+        --------
+        >>> supermodel = dr.LandmarkSupermodel("y", landmarks=[0, 1, 2, 3], horizon=2).fit(cohort)
+        >>> len(supermodel.summary().query("part == 'association'"))  # a quadratic in s
+        3
+        """
         check_interval(interval)
         own = self.polynomials
         return Coefficients(own.labels, own.used, *self.cell.reported(), self.cell.flags).table(self.causes, interval)

@@ -35,7 +35,23 @@ class MixedFit:
         return not self.problem
 
     def summary(self, interval: float = 0.95) -> pd.DataFrame:
-        """part, marker, cause, term, estimate, se, lower, upper, p."""
+        """The estimates, with Wald limits. Those of a variance or a family's shape are found on the log scale.
+
+        Parameters
+        ----------
+        interval
+            The level of the limits.
+
+        Returns
+        -------
+        DataFrame
+            part, marker, cause (empty), term, estimate, se, lower, upper, p.
+
+        Examples
+        --------
+        >>> MixedModel("y ~ time").fit(cohort).summary().term.tolist()
+        ['Intercept', 'time', 'sigma', 'D[1, 1]']
+        """
         _warn_unless_converged(self)
         return wald_summary(self.trajectory, marker_labels(self.trajectory), self.theta, self.root, interval)
 
@@ -77,6 +93,11 @@ class MixedModel:
         -------
         MixedFit
             With `.summary()`, `.loglik` and `.converged`.
+
+        Examples
+        --------
+        >>> MixedModel("y ~ time + time:drug").fit(cohort).converged
+        True
         """
         markers = markers_of(self.marker, self.random)
         terms = [term for marker in markers for term in marker.terms()]

@@ -106,9 +106,15 @@ class Predictor:
 
         Returns
         -------
-        One row per patient, landmark, cause and horizon: id, cause, landmark, horizon, risk, lower, upper, n_visits,
-        last_visit and note. The note is empty when all is well. A patient whose own rows show an event by the
-        landmark has no risk.
+        DataFrame
+            One row per patient, landmark, cause and horizon: id, cause, landmark, horizon, risk, lower, upper,
+            n_visits, last_visit and note. The note is empty when all is well. A patient whose own rows show an event
+            by the landmark has no risk.
+
+        Examples
+        --------
+        >>> truth.predict(patient, landmark=2, horizon=[1, 3]).risk.round(2).tolist()
+        [0.14, 0.44]
         """
         horizons = np.unique(finite_numbers(horizon, "horizon"))
         check_interval(interval)
@@ -174,5 +180,18 @@ class Predictor:
         return known
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model, without ids or patient rows, for `dynrisk.load`."""
+        """Write the model, without ids or patient rows, for `dynrisk.load`.
+
+        Parameters
+        ----------
+        path
+            The file. An existing one is replaced only by a complete one, and keeps its permissions.
+
+        Examples
+        --------
+        >>> path = getfixture("tmp_path") / "model.dynrisk"
+        >>> posterior.save(path)
+        >>> dr.load(path).causes
+        ('death',)
+        """
         storage.save(self, path)

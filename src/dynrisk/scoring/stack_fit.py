@@ -86,13 +86,20 @@ class StackFit(Predictor):
         -------
         DataFrame
             cause, landmark, horizon, model, weight, and a `note` that says why a member is left out of a cell.
+
+        Examples
+        --------
+        >>> naive = dr.NaiveLandmark("y", landmarks=[2], horizons=[3])
+        >>> stack = dr.Stack({"joint": model, "naive": naive}, landmarks=[2], horizons=[3], folds=2).fit(cohort)
+        >>> stack.weights().weight.sum().round(6).item()
+        1.0
         """
         keys = {"cause": self.causes, "landmark": self.landmarks, "horizon": self.horizons, "model": list(self.models)}
         table = pd.MultiIndex.from_product(list(keys.values()), names=list(keys)).to_frame(index=False)
         return table.assign(weight=self.shares.ravel(), note=self.notes)
 
     def predict(self, *args: Any, **options: Any) -> pd.DataFrame:
-        """As any model's. The `note` names a member that has weight but no risk for the patient."""
+        # As any model's, but the note also names a member that has weight but no risk for the patient.
         gaps: list[tuple[Any, float, str]] = []
         table = super().predict(*args, gaps=gaps, **options)
         if gaps:

@@ -23,6 +23,18 @@ class ModelAverage(Mixture):
     """Posteriors for the same data, weighted by p(cohort | model) x p(patient's visits, T > t | cohort, model).
 
     It predicts and plans like a single posterior. See Rizopoulos et al. (2014), JASA 109, 1385-1397.
+
+    Parameters
+    ----------
+    posteriors
+        By name. They must have been fitted to the same rows, with the same transforms of the markers.
+
+    Examples
+    --------
+    >>> area = dr.JointModel("y ~ time + time:drug", hazard="~ drug", association="area").sample(cohort)
+    >>> average = ModelAverage({"value": posterior, "area": area})
+    >>> average.weights(patient, landmark=2).idxmax()
+    'value'
     """
 
     posteriors: Mapping[str, Posterior]
@@ -54,7 +66,19 @@ class ModelAverage(Mixture):
         return replace(each[0], levels=levels, ranges=ranges, varying=varying)
 
     def evidence(self) -> pd.DataFrame:
-        """model, log_evidence (bridge sampling), se (its Monte Carlo error), laplace, weight (with no patient)."""
+        """Each model's marginal likelihood, p(cohort | model).
+
+        Returns
+        -------
+        DataFrame
+            model, log_evidence (by bridge sampling), se (its Monte Carlo error), laplace (for comparison) and weight
+            (before any patient's visits).
+
+        Examples
+        --------
+        >>> ModelAverage({"a": posterior, "b": posterior}).evidence().weight.tolist()
+        [0.5, 0.5]
+        """
         rows = [(name, p.evidence.value, p.evidence.se, p.evidence.laplace) for name, p in self.posteriors.items()]
         table = pd.DataFrame(rows, columns=["model", "log_evidence", "se", "laplace"])
         return table.assign(weight=softmax(table.log_evidence))
@@ -68,7 +92,23 @@ class ModelAverage(Mixture):
         return softmax(np.transpose(log_weights), axis=1)
 
     def weights(self, patient: Patients, landmark: float) -> pd.Series:
-        """One patient's posterior model probabilities at the landmark."""
+        """The models' posterior probabilities for one patient.
+
+        Parameters
+        ----------
+        patient, landmark
+            Their visits and covariates, and the time up to which those count.
+
+        Returns
+        -------
+        Series
+            By model.
+
+        Examples
+        --------
+        >>> ModelAverage({"a": posterior, "b": posterior}).weights(patient, landmark=2).tolist()
+        [0.5, 0.5]
+        """
         landmark = finite_number(landmark, "landmark")
         history = self.read_one(patient, landmark)
         return pd.Series(

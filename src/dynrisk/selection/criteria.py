@@ -116,8 +116,26 @@ def compare(posteriors: Mapping[str, Posterior], cohort: Cohort, times: Times = 
     cvDCL(t) is the sum, over patients at risk at t, of the leave-one-out log density of their outcome given their
     visits up to t (Rizopoulos et al. 2016). Higher is better for cvDCL and LPML, lower for DIC and WAIC.
 
-    Returns model, criterion, time, value, difference (from the best model), difference_se (paired over patients),
-    n_at_risk and pareto_k (the largest over patients; above 0.7 the value is unreliable, and a warning says so).
+    Parameters
+    ----------
+    posteriors, cohort
+        The results of `sample` by name, and the cohort that they share.
+    times
+        The t of cvDCL.
+    draws
+        How many of each posterior's draws to use.
+
+    Returns
+    -------
+    DataFrame
+        model, criterion, time, value, difference (from the best model), difference_se (paired over patients),
+        n_at_risk and pareto_k. That is the largest over patients, and NaN where no weights needed smoothing.
+        Above 0.7 the value is unreliable, and a warning says so.
+
+    Examples
+    --------
+    >>> compare({"value": posterior}, cohort, times=2, draws=500).criterion.tolist()
+    ['cvDCL', 'DIC', 'WAIC', 'LPML']
     """
     require_comparable(posteriors)
     times, draws = np.unique(finite_numbers(times, "times")), whole_number(draws, "draws", 50)

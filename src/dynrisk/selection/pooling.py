@@ -90,15 +90,39 @@ class Pooled(JointPredictor):
         return estimates.mean(axis=0), within, (1 + 1 / len(self.fits)) * np.cov(estimates.T)
 
     def vcov(self) -> pd.DataFrame:
-        """The covariance of the estimates in `summary()`, with rows and columns by part, cause and term."""
+        """The covariance of the estimates.
+
+        Returns
+        -------
+        DataFrame
+            Rows and columns are those of `summary()`, by part, cause and term.
+
+        Examples
+        --------
+        >>> np.allclose(pool([fit, fit]).vcov(), fit.vcov())
+        True
+        """
         _, within, added = self._moments()
         return pd.DataFrame(within + added, self.parameter_index(), self.parameter_index())
 
     def summary(self, interval: float = 0.95) -> pd.DataFrame:
-        """part, marker, cause, term, estimate, se, lower, upper, p, df and missing_information.
+        """The estimates by Rubin's rules. Limits and p are from Student's t, on the log scale for variances.
 
-        Limits and p are from Student's t with Rubin's df, on the log scale for variances. `missing_information` is
-        the share of the variance that the imputations add.
+        Parameters
+        ----------
+        interval
+            The level of the limits.
+
+        Returns
+        -------
+        DataFrame
+            part, marker, cause, term, estimate, se, lower, upper, p, df, and missing_information: the share of the
+            variance that the imputations add.
+
+        Examples
+        --------
+        >>> float(pool([fit, fit]).summary().missing_information.max())
+        0.0
         """
         check_interval(interval)
         estimate, within, added = self._moments()
@@ -161,10 +185,7 @@ def pool(fits: Iterable[Fit | Posterior]) -> Pooled:
 
     Examples
     --------
-    >>> from dynrisk.simulation.example import example
-    >>> truth, cohort = example()
-    >>> fit = truth.model.fit(cohort)
-    >>> bool(np.allclose(pool([fit, fit]).summary().se, fit.summary().se))
+    >>> np.allclose(pool([fit, fit]).summary().se, fit.summary().se)
     True
     """
     return Pooled(tuple(fits) if isinstance(fits, Iterable) else (fits,))
