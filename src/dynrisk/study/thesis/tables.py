@@ -172,6 +172,8 @@ def _hazard_ratios(table: pd.DataFrame, winner: str) -> Table:
         for name in ("per_unit", "per_sd")
     }
     shown = labelled(table[["cause", "term"]], "cause", "term").assign(SD=table.sd, **cells)
+    if "time" in table:  # a term that changes with time has a row for each of several
+        shown["term"] += ["" if pd.isna(time) else f", at time {time:.3g}" for time in table.time]
     links = shown[(table.part == "association") & (shown.cause == shown.cause.iloc[0])]
     ratios = "; ".join(f"{term} {ratio}" for term, ratio in zip(links.term, links["per SD"]) if ratio)
     return Table(table, f"In {winner}, one SD multiplies the hazard of {shown.cause.iloc[0]} by: {ratios}.", shown)
