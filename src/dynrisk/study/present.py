@@ -57,11 +57,6 @@ def words(name: str) -> str:
     return _WORDS.get(name, name.replace("_", " "))
 
 
-def worded(table: pd.DataFrame, *columns: str) -> pd.DataFrame:
-    """The table with `words` in those of the `columns` that it has."""
-    return table.assign(**{name: table[name].map(words) for name in columns if name in table})
-
-
 def labelled(table: pd.DataFrame, *columns: str) -> pd.DataFrame:
     """The table with the user's labels in those of the `columns` that it has."""
     from dynrisk.plots.style import label
