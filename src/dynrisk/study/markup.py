@@ -4,6 +4,7 @@ import re
 import textwrap
 import unicodedata
 
+import numpy as np
 import pandas as pd
 
 _LATEX = {
@@ -16,8 +17,8 @@ _LATEX = {
 _SETTABLE = re.compile(
     r"(?![\u0126\u0127\u0138\u013f\u0140\u0149\u0166\u0167])[ -\u017e\u2013\u2014\u2018\u2019\u201c\u201d]"
 )
-_LONG_TEXT = 28  # characters, above which a LaTeX column wraps
-_PAGE = 95  # characters across a page in a small font
+_PAGES = {"footnotesize": 95, "scriptsize": 110}  # characters across a page
+_NARROWEST = 12  # characters, for a column of text that wraps
 _NUMBER = re.compile(r"[-+<]?[\d.,]*\d.{0,24}|")
 
 
@@ -54,24 +55,34 @@ def markdown(cells: pd.DataFrame, title: str, caption: str) -> str:
 
 def latex(cells: pd.DataFrame, title: str, caption: str) -> str:
     """A `longtable` with `booktabs` rules, whose long columns wrap to fit the page."""
-    longest_word = [max(map(len, str(name).split() or [""])) for name in cells.columns]
-    longest = [max([word, *column.astype(str).str.len()]) for word, (_, column) in zip(longest_word, cells.items())]
-    wraps = [width > _LONG_TEXT for width in longest]
-    room = max(_PAGE - sum(w + 2 for w, wrap in zip(longest, wraps) if not wrap), 15 * sum(wraps)) / max(sum(wraps), 1)
+    numeric = numeric_columns(cells)
+    natural, least = np.transpose(
+        [_widths(str(name), column, whole) for (name, column), whole in zip(cells.items(), numeric)]
+    )
+    size = "footnotesize" if sum(least + 2) <= _PAGES["footnotesize"] else "scriptsize"
+    room, wanted = max(_PAGES[size] - sum(least + 2), 0), natural - least
+    widths = least + wanted * min(room / max(wanted.sum(), 1), 1)
     columns = [
-        f"p{{{min(room - 2, width) / _PAGE:.2f}\\linewidth}}" if wrap else "lr"[numeric]
-        for wrap, width, numeric in zip(wraps, longest, numeric_columns(cells))
+        f"p{{{width / _PAGES[size]:.2f}\\linewidth}}" if width < whole else "lr"[right]
+        for width, whole, right in zip(widths, natural, numeric)
     ]
-    header = [_stacked(str(name), width, column[0]) for name, width, column in zip(cells.columns, longest, columns)]
+    header = [_stacked(str(name), int(width), column[0]) for name, width, column in zip(cells.columns, widths, columns)]
     rows = "".join(" & ".join(map(latex_text, row)) + " \\\\\n" for row in cells.to_numpy())
     return (
         "% Needs \\usepackage[T1]{fontenc} and \\usepackage{booktabs,longtable}.\n"
-        f"{{\\footnotesize\\setlength{{\\tabcolsep}}{{4pt}}\\setlength{{\\LTcapwidth}}{{\\linewidth}}\n"
+        f"{{\\{size}\\setlength{{\\tabcolsep}}{{4pt}}\\setlength{{\\LTcapwidth}}{{\\linewidth}}\n"
         f"\\begin{{longtable}}{{{''.join(columns)}}}\n"
         f"\\caption{{{latex_text(title)}. {latex_text(caption)}}} \\\\\n"
         f"\\toprule\n{' & '.join(header)} \\\\\n\\midrule\n\\endfirsthead\n"
         f"\\toprule\n{' & '.join(header)} \\\\\n\\midrule\n\\endhead\n{rows}\\bottomrule\n\\end{{longtable}}}}\n"
     )
+
+
+def _widths(name: str, column: pd.Series, numeric: bool) -> tuple[int, int]:
+    """A column's width in characters, and the least that wrapping could make it. Headers always wrap, numbers never."""
+    cells = [*map(str, column), *name.split()]
+    natural, longest_word = (max(map(len, texts), default=1) for texts in (cells, " ".join(cells).split()))
+    return natural, natural if numeric else min(natural, max(longest_word, _NARROWEST))
 
 
 def _stacked(name: str, width: int, alignment: str) -> str:
