@@ -56,7 +56,7 @@ def visits_and_events(outcomes: pd.DataFrame, names: Mapping[str, str]) -> Figur
     for column, rows in _by_truth(axes, outcomes):
         for ax, metric in zip(column, ("events_caught_vs_fixed", "false_alarms_vs_fixed")):
             _curves(ax, rows, "visits_to_alarm", metric, names, 100)
-        _logarithmic(column[1], "Visits a patient, up to an alarm")
+        _logarithmic(column[1], "Visits up to an alarm")
     axes[0, 0].set_ylabel("Events caught, less\nthe reference's (points)")
     axes[1, 0].set_ylabel("False alarms, less\nthe reference's (points)")
     shared_legend(figure, 3)
@@ -74,7 +74,7 @@ def paired_differences(outcomes: pd.DataFrame, losses: pd.DataFrame, names: Mapp
             above.plot([row.lowest, row.highest], [number] * 2, color=look["color"], linewidth=6, alpha=0.25)
             above.errorbar(row.value, number, xerr=_Z * row.mc_se, color=look["color"], marker=look["marker"])
         above.axvline(0, color=GREY, linewidth=0.6)
-        above.set(xlabel="Visits saved at equal events", ylim=(len(names) - 0.5, -0.5), yticks=[])
+        above.set(xlabel="Visits saved", ylim=(len(names) - 0.5, -0.5), yticks=[])
         above.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
         _excess(below, losses[losses.truth == rows.truth.iloc[0]], names, "Cost of a visit")
     axes[0, 0].set_yticks(range(len(names)), map(plain, names.values()))

@@ -53,9 +53,9 @@ ITEMS = (
         "paired_differences",
         "figure",
         "Savings and losses, as paired differences",
-        "Above, visits up to an alarm that are saved against the reference; the pale band is the range over the "
-        "learning cohorts. Below, the loss of each policy's best setting, less that of the optimal schedule for the "
-        "price. Bars are 95% Monte Carlo intervals.",
+        "Above, visits up to an alarm that are saved against the reference, at equal events; the pale band is the "
+        "range over the learning cohorts. Below, the loss of each policy's best setting, less that of the optimal "
+        "schedule for the price. Bars are 95% Monte Carlo intervals.",
     ),
     Item(
         "visits_and_events",

@@ -88,8 +88,8 @@ def information(outcomes: pd.DataFrame) -> str:
     """What choosing by information gain changes."""
     visits, caught = (outcomes[outcomes.metric == f"{m}_vs_risk_limit"] for m in ("visits_to_alarm", "events_caught"))
     return (
-        f"Against waiting until the same risk limit, information gain adds {visits.value.min():.1f} to "
-        f"{visits.value.max():.1f} visits a patient. It catches more events, by over two standard errors, at "
+        f"Against waiting until the same risk limit, information gain adds {visits.value.min():.2f} to "
+        f"{visits.value.max():.2f} visits a patient. It catches more events, by over two standard errors, at "
         f"{(caught.value > _CLEAR * caught.mc_se).sum()} of {len(caught)} settings."
     )
 
