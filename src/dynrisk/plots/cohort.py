@@ -19,6 +19,8 @@ def trajectories(cohort: Cohort, marker: str | Marker) -> Figure:
 
     Parameters
     ----------
+    cohort
+        The patients to draw.
     marker
         A column or an expression such as "log(bili)", which is drawn in bilirubin on a logarithmic axis. A column of
         words or of 0 and 1 is taken as grades. A `Marker` states the family and levels itself.

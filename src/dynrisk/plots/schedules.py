@@ -31,6 +31,10 @@ def schedule(policy: OptimalSchedule) -> Figure:
     Returns
     -------
     Figure
+
+    Examples
+    --------
+    >>> figure = dr.plots.schedule(policy)
     """
     if not isinstance(policy, OptimalSchedule):
         raise InputError(f"Expected the result of optimal_schedule, not {type(policy).__name__}.")
@@ -68,6 +72,11 @@ def tests(plan: DetectionPlan) -> Figure:
     Returns
     -------
     Figure
+
+    Examples
+    --------
+    >>> plan = dr.plan_tests(fit, patient, landmark=2, last_test=1, until=6, tests_per_delay=4)
+    >>> figure = dr.plots.tests(plan)
     """
     if not isinstance(plan, DetectionPlan):
         raise InputError(f"Expected the result of plan_tests, not {type(plan).__name__}.")

@@ -124,6 +124,11 @@ class OptimalSchedule:
         Returns
         -------
         NextVisit
+
+        Examples
+        --------
+        >>> policy.next_visit(patient.assign(y=3), landmark=2).alarm
+        True
         """
         landmark = finite_number(landmark, "landmark")
         if not self._covers(np.array(landmark)):
@@ -152,6 +157,11 @@ class OptimalSchedule:
         DataFrame
             id, landmark, risk, alarm, wait, visit and expected_loss, as in `NextVisit`. The numbers are NaN where
             the landmark is outside the schedule.
+
+        Examples
+        --------
+        >>> len(policy.next_visits(policy.model.inputs.read(cohort, 0), landmarks=0))
+        400
         """
         today = np.broadcast_to(np.asarray(landmarks, dtype=float), len(histories))
         risk, wait, loss = np.full((3, len(today)), np.nan)
@@ -177,7 +187,20 @@ class OptimalSchedule:
         return self.next_visits(clinic.histories, clinic.today).wait.fillna(np.inf).to_numpy()
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the schedule with its model, for `dynrisk.load`. It holds no patient's values."""
+        """Write the schedule with its model, for `dynrisk.load`. It holds no patient's values.
+
+        Parameters
+        ----------
+        path
+            The file.
+
+        Examples
+        --------
+        >>> path = getfixture("tmp_path") / "schedule.dynrisk"
+        >>> policy.save(path)
+        >>> dr.load(path).threshold
+        0.2
+        """
         storage.save(self, path)
 
     def losses_at(self, step: int, features: np.ndarray) -> np.ndarray:

@@ -162,7 +162,23 @@ class Plan:
         return self.describe()
 
     def describe(self, name_time: Callable[[float], str] = "{:.4g}".format) -> str:
-        """The plan in words. `name_time` can give dates."""
+        """The plan in words, as `print` gives it.
+
+        Parameters
+        ----------
+        name_time
+            Turns a time into text, such as a date.
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> plan = dr.plan_visits(truth, patient, landmark=2, min_survival=0.8, max_wait=1)
+        >>> plan.describe("year {:g}".format)[:15]
+        'Visit at year 3'
+        """
         if self.see_now:
             return f"See now: the chance of staying event-free falls to {self.min_survival:g} almost at once."
         visits = ", ".join(
@@ -194,8 +210,8 @@ def plan_visits(
     ----------
     model, patient, landmark, markers, seed
         As in `information_gain`.
-    n_visits
-        The window is cut into this many stretches of `steps` (5) times, one stretch for each visit. With "auto" the
+    n_visits, steps, max_visits, visit_cost
+        The window is cut into `n_visits` stretches of `steps` (5) times, one stretch for each visit. With "auto" the
         plan has any 1 to `max_visits` of `steps` (10) equally spaced times, and maximises the gain less `visit_cost`,
         in nats, for each expected visit.
     min_survival, max_wait

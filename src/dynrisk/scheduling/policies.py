@@ -25,7 +25,21 @@ _AT_ONCE = 256
 
 @dataclass(frozen=True)
 class Clinic:
-    """All that a policy may know: each patient's covariates and measurements so far, and the time of the latest."""
+    """All that a policy may know: each patient's covariates and measurements so far, and the time of the latest.
+
+    Parameters
+    ----------
+    histories
+        The patients' covariates and measurements.
+    today
+        The time of each one's latest visit.
+
+    Examples
+    --------
+    >>> clinic = Clinic(fit.inputs.read(patient, 2), today=np.array([2.0]))
+    >>> clinic.last_value.tolist()
+    [1.4]
+    """
 
     histories: Histories
     today: np.ndarray
@@ -42,9 +56,19 @@ Policy = Callable[[Clinic], np.ndarray | float]
 def fixed_interval(interval: float) -> Policy:
     """Everyone, always, after the same wait.
 
+    Parameters
+    ----------
+    interval
+        The wait.
+
+    Returns
+    -------
+    Policy
+
     Examples
     --------
-    >>> fixed_interval(0.5)(Clinic(Histories(np.array([1]), {}), today=np.zeros(1)))
+    >>> clinic = Clinic(fit.inputs.read(patient, 2), today=np.array([2.0]))
+    >>> fixed_interval(0.5)(clinic)
     0.5
     """
     wait = finite_number(interval, "interval", positive=True)
@@ -84,7 +108,9 @@ def risk_limit(model: Mixture, *, min_survival: float, max_wait: float, budget: 
 
     Parameters
     ----------
-    model, min_survival, max_wait
+    model
+        A joint model or an average.
+    min_survival, max_wait
         As in `plan_visits`.
     budget
         The Monte Carlo effort.
@@ -92,6 +118,12 @@ def risk_limit(model: Mixture, *, min_survival: float, max_wait: float, budget: 
     Returns
     -------
     Policy
+
+    Examples
+    --------
+    >>> clinic = Clinic(fit.inputs.read(patient, 2), today=np.array([2.0]))
+    >>> risk_limit(truth, min_survival=0.9, max_wait=2)(clinic).round(1).tolist()
+    [0.7]
     """
     return _Planner(model, min_survival, max_wait, steps=1, max_visits=1, visit_cost=0.0, budget=budget)
 
@@ -109,7 +141,9 @@ def most_informative(
 
     Parameters
     ----------
-    model, min_survival, max_wait, steps, tolerance
+    model
+        A joint model or an average.
+    min_survival, max_wait, steps, tolerance
         As in `plan_visits`.
     budget
         The Monte Carlo effort.
@@ -117,6 +151,13 @@ def most_informative(
     Returns
     -------
     Policy
+
+    Examples
+    --------
+    >>> clinic = Clinic(fit.inputs.read(patient, 2), today=np.array([2.0]))
+    >>> wait = most_informative(truth, min_survival=0.5, max_wait=1)(clinic).item()
+    >>> 0 < wait <= 1
+    True
     """
     return _Planner(model, min_survival, max_wait, steps, 1, visit_cost=0.0, budget=budget, tolerance=tolerance)
 
@@ -136,7 +177,9 @@ def cost_aware(
 
     Parameters
     ----------
-    model, visit_cost, min_survival, max_wait, steps, max_visits, tolerance
+    model
+        A joint model or an average.
+    visit_cost, min_survival, max_wait, steps, max_visits, tolerance
         As in `plan_visits`.
     budget
         The Monte Carlo effort.
@@ -144,6 +187,13 @@ def cost_aware(
     Returns
     -------
     Policy
+
+    Examples
+    --------
+    >>> clinic = Clinic(fit.inputs.read(patient, 2), today=np.array([2.0]))
+    >>> wait = cost_aware(truth, visit_cost=0.01, min_survival=0.5, max_wait=1)(clinic).item()
+    >>> 0 < wait <= 1
+    True
     """
     return _Planner(model, min_survival, max_wait, steps, max_visits, visit_cost, budget, tolerance)
 

@@ -99,6 +99,12 @@ class ScheduleTrial:
             One row for each patient: end, event (within the trial), event_free (still, a horizon after it), visits,
             alarm (its time), false_alarm, visits_to_alarm, and the sum and number of squared errors of the running
             prediction. Times count from the trial's start.
+
+        Examples
+        --------
+        >>> trial = dr.ScheduleTrial(truth, fit, 50, covariates={"drug": 0}, duration=4, horizon=1, threshold=0.2)
+        >>> len(trial.follow(dr.policies.fixed_interval(1)))
+        50
         """
         histories, n = self._population.histories, len(self._end)
         today, alarm, visits_to_alarm = np.full(n, self.start), np.full(n, np.nan), np.zeros(n, dtype=int)
@@ -163,6 +169,12 @@ class ScheduleTrial:
         DataFrame
             policy, metric, value, mc_se. Each outcome also comes as a paired difference from the reference
             (`_vs_fixed`), and from the fixed schedule with as many visits (`_vs_equal_visits`).
+
+        Examples
+        --------
+        >>> trial = dr.ScheduleTrial(truth, fit, 50, covariates={"drug": 0}, duration=4, horizon=1, threshold=0.2)
+        >>> trial.compare({"often": dr.policies.fixed_interval(0.5)}, reference=1).columns.tolist()
+        ['policy', 'metric', 'value', 'mc_se']
         """
         fixed, tables = self.follow(fixed_interval(reference)), []
         for name, policy in progress_bar("Following patients", steps=policies.items()):
