@@ -18,7 +18,47 @@ prostate <- function() {
 slowest <- function(fit) min(unlist(lapply(fit$mcmc[grep("^(betas|gammas|alphas|sigmas|D$)", names(fit$mcmc))], coda::effectiveSize)))
 worst_rhat <- function(fit) max(unlist(lapply(fit$statistics$Rhat[grep("^(betas|gammas|alphas|sigmas|D$)", names(fit$statistics$Rhat))], function(r) r[, 1])))
 
+panel <- transform(pbc, log_protime = log(protime), log_ast = log(ast), log_platelet = log(platelet), time = year,
+                   survtime = years, status = death)
+markers <- list(three = c("y", "albumin", "log_protime"), binary = c("y", "hepato"),
+                five = c("y", "albumin", "log_protime", "log_ast", "log_platelet"))
+wide_ml <- function(name) function() {
+  suppressPackageStartupMessages(library(gmvjoint))
+  chosen <- markers[[name]]
+  data <- na.omit(panel[c("id", "time", "survtime", "status", "age_c", chosen)])  # it needs complete visits
+  formulas <- lapply(chosen, function(marker) as.formula(paste(marker, "~ time + (1 + time | id)")))
+  families <- as.list(ifelse(chosen == "hepato", "binomial", "gaussian"))
+  setNames(list(cpu(joint(formulas, Surv(survtime, status) ~ age_c, data, families))), paste0("ml_", name))
+}
+wide_posterior <- function(name) function() {
+  suppressPackageStartupMessages(library(JMbayes2))
+  seconds <- cpu({
+    mixed <- lapply(markers[[name]], function(marker) {
+      given <- list(as.formula(paste(marker, "~ year")), random = ~ year | id, data = panel[!is.na(panel[[marker]]), ])
+      if (marker == "hepato") do.call(mixed_model, c(given, family = list(binomial())))
+      else do.call(lme, c(given, control = list(lmeControl(opt = "optim"))))
+    })
+    fit <- jm(coxph(Surv(years, death) ~ age_c, data = pbc_subjects), mixed, time_var = "year", cores = 1)
+  })
+  setNames(list(seconds / slowest(fit), worst_rhat(fit)), c(paste0("posterior_", name), "rhat"))
+}
+
 jobs <- list(
+  ml_three = wide_ml("three"), ml_five = wide_ml("five"), ml_binary = wide_ml("binary"),
+  posterior_three = wide_posterior("three"), posterior_five = wide_posterior("five"),
+  posterior_binary = wide_posterior("binary"),
+  posterior_periods = function() {
+    suppressPackageStartupMessages(library(JMbayes2))
+    periods <- pbc[!duplicated(pbc$id) | c(FALSE, diff(pbc$edema) != 0), ]
+    last <- !duplicated(periods$id, fromLast = TRUE)
+    periods <<- transform(periods, start = year, stop = ifelse(last, years, c(year[-1], NA)), event = death * last)
+    seconds <- cpu({
+      mixed <- lme(y ~ year, random = ~ year | id, data = pbc)
+      cox <- coxph(Surv(start, stop, event) ~ age_c + edema, data = globalenv()$periods)
+      fit <- jm(cox, mixed, time_var = "year", data_Surv = globalenv()$periods, cores = 1)
+    })
+    list(posterior_periods = seconds / slowest(fit), rhat = worst_rhat(fit))
+  },
   ml_pbc = function() {
     seconds <- cpu({
       mixed <- lme(y ~ year + age_c + female, random = ~ year | id, data = pbc)
@@ -70,5 +110,5 @@ jobs <- list(
     list(cvdcl = cpu(cvDCL(fit, pbc, Tstart = 5, M = 200)), gain = cpu(dynInfo(fit, pbc[pbc$id == 2, ][1:6, ], Dt = 1, K = 5)))
   }
 )
-if (startsWith(arguments[1], "ml_")) suppressPackageStartupMessages(library(JM))
+if (arguments[1] %in% c("ml_pbc", "ml_prostate")) suppressPackageStartupMessages(library(JM))
 cat("\n", jsonlite::toJSON(jobs[[arguments[1]]](), auto_unbox = TRUE, digits = 6), "\n")

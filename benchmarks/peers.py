@@ -1,4 +1,4 @@
-"""dynrisk beside R's JM, JMbayes and JMbayes2: CPU seconds on one core, after compilation.
+"""dynrisk beside R's JM, JMbayes, JMbayes2 and gmvjoint: CPU seconds on one core, after compilation.
 
     OMP_NUM_THREADS=1 ./run python benchmarks/peers.py [JOB ...]
 
@@ -24,6 +24,8 @@ from dynrisk.joint.diagnostics import effective_size
 
 PROSTATE = os.environ.get("DYNRISK_PROSTATE_DATA", "")
 PROSTATE_MODEL = {"marker": "y ~ time * X", "random": "~ time", "hazard": "~ X", "association": ["value", "slope"]}
+PANEL = [f"{marker} ~ year" for marker in ("log(bili)", "albumin", "log(protime)", "log(ast)", "log(platelet)")]
+MARKERS = {"three": PANEL[:3], "five": PANEL, "binary": [PANEL[0], dr.Marker("hepato ~ year", family="binomial")]}
 
 
 def prostate() -> dr.Cohort:
@@ -45,7 +47,7 @@ def sampled(name: str, model: dr.JointModel, cohort: dr.Cohort) -> tuple[dict[st
     seconds, posterior = timed(lambda: model.sample(cohort, seed=1, cores=1, progress=False))
     table = posterior.summary().query("part != 'baseline'")
     draws = posterior.parameters().to_numpy().reshape(posterior.draws.shape)
-    bulk = min(effective_size(draws[..., i]) for i in table.index)
+    bulk = effective_size(draws[..., table.index]).min()
     return {name: seconds / bulk, f"{name}_tails": seconds / table.ess.min(), "rhat": table.rhat.max()}, posterior
 
 
@@ -71,11 +73,27 @@ def ml_pbc() -> dict[str, float]:
     return ml("ml_pbc_no_knot", model([]), pbc()) | ml("ml_pbc", model([6.295688]), pbc())
 
 
+def wide(name: str) -> dict[str, float]:
+    method, markers = name.split("_")
+    model = dr.JointModel(MARKERS[markers], "~ year", "~ age_c")
+    return ml(name, model, pbc()) if method == "ml" else sampled(name, model, pbc())[0]
+
+
+def posterior_periods() -> dict[str, float]:
+    """Oedema, as last recorded, in the hazard. JMbayes2 gets the same as start and stop rows."""
+    cohort = dr.Cohort(
+        pbc_table(), time="year", event_time="years", censored=[0, 1], events={"death": 2}, varying="edema"
+    )
+    return sampled("posterior_periods", dr.JointModel(PANEL[0], "~ year", "~ age_c + edema"), cohort)[0]
+
+
 JOBS = {
     "ml_pbc": ml_pbc,
     "ml_prostate": lambda: ml("ml_prostate", dr.JointModel(**PROSTATE_MODEL, baseline_knots=[4.796175]), prostate()),
     "posterior_pbc": posterior_pbc,
     "posterior_prostate": lambda: sampled("posterior_prostate", dr.JointModel(**PROSTATE_MODEL), prostate())[0],
+    **{f"{way}_{name}": partial(wide, f"{way}_{name}") for way in ("ml", "posterior") for name in MARKERS},
+    "posterior_periods": posterior_periods,
     "planning": planning,
 }
 
@@ -96,6 +114,7 @@ def peer(job: str) -> dict[str, float]:
 
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", "Pareto k")
+    warnings.simplefilter("ignore", dr.DataWarning)  # two of PBC's prothrombin times are gross
     for job in sys.argv[1:] or JOBS:
         if "prostate" in job and not PROSTATE:
             print(f"{job}: DYNRISK_PROSTATE_DATA is not set")

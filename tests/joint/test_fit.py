@@ -42,13 +42,16 @@ def test_intervals_cover_at_95_percent():
         {"time": 3.15e7},
         {"scale": 1e9},
         {"scale": -1e-9},
-        {"shift": 1e4},
+        {"shift": 1e3},
+        {"shift": 1e4, "knots": []},
         {"x_scale": 1e6, "x_shift": 1e9},
     ],
     ids=str,
 )
 def test_units_change_no_risk(small_cohort, units):
-    model, risks = examples.model(association=["value", "slope", "area"]), []
+    """Under `area` a shift adds a line in time, which given knots hold exactly and the default's scale to 1e-5."""
+    units, risks = dict(units), []
+    model = examples.model(association=["value", "slope", "area"], baseline_knots=units.pop("knots", None))
     for change in {}, units:
         fit, unit = model.fit(examples.cohort_in_units(small_cohort, **change)), change.get("time", 1)
         risks.append(fit.predict(examples.in_units(examples.patients(), **change), 2 * unit, 3 * unit, None).risk)

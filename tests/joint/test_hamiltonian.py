@@ -77,3 +77,15 @@ def test_a_move_to_where_the_density_fails_is_rejected_and_counted():
     sampler = Sampler(log_density, Whitening(np.zeros(2), np.eye(2)), np.random.default_rng(1).spawn(4), cores=1)
     run = sampler.draw(200)
     assert run.points[..., 0].max() < 1 and run.diverging.any() and not run.acceptance[run.diverging].any()
+
+
+def test_a_wrong_stand_in_still_gives_the_exact_density():
+    def standard_normal(points):
+        return -(points**2).sum(axis=1) / 2, -points
+
+    streams = np.random.default_rng(1).spawn(4)
+    sampler = Sampler(standard_normal, Whitening(np.zeros(2), np.eye(2)), streams, cores=1)
+    run = sampler.draw_guided(2000, lambda points: standard_normal((points - 0.4) / 0.8)[0])
+    np.testing.assert_allclose(run.values.ravel(), standard_normal((run.pooled - 0.4) / 0.8)[0], atol=1e-12)
+    # Four Monte Carlo errors of about 3,000 effective draws.
+    np.testing.assert_allclose([run.pooled.mean(axis=0), run.pooled.std(axis=0)], [[0.4] * 2, [0.8] * 2], atol=0.06)

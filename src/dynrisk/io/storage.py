@@ -37,6 +37,7 @@ _HOMES = {
     "Feature": "markers.association",
     "Association": "markers.association",
     "Hazard": "joint.links",
+    "Ceilings": "joint.ceilings",
     "Baseline": "joint.baseline",
     "Strata": "formulas.strata",
     "MixedFit": "markers.mixed",

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from dynrisk.cohort.cohort import Cohort
+from dynrisk.joint.ceilings import Ceilings
 from dynrisk.joint.likelihood import Likelihood
 from dynrisk.joint.prediction import JointPredictor
 from dynrisk.joint.search import Problem
@@ -40,6 +41,7 @@ class Fit(JointPredictor):
     n_parameters: float
     problem: str
     fingerprint: str
+    ceilings: Ceilings | None = None
 
     @property
     def aic(self) -> float:
@@ -86,8 +88,9 @@ class Fit(JointPredictor):
         return pd.DataFrame(root @ root.T, self.parameter_index(), self.parameter_index())
 
     def uncertain_thetas(self, n: int, seed: int | None) -> np.ndarray:
-        """Draws from the estimate's normal distribution."""
-        return self.theta + quasi_normals(n, len(self.theta), seed) @ self.root.T
+        """Draws from the estimate's normal distribution, held under any ceilings."""
+        moves = quasi_normals(n, len(self.theta), seed) @ self.root.T
+        return self.theta + (moves if self.ceilings is None else self.ceilings.applied(moves))
 
 
 def fit_joint(model: Specification, cohort: Cohort, progress: bool) -> Fit:
@@ -121,15 +124,16 @@ def fit_joint(model: Specification, cohort: Cohort, progress: bool) -> Fit:
             rise, best = best.value - before, penalty.settle(partial(counted, likelihood), best, least)
             runaway = _runaway(problem, best.root)
             settled = rise < _FAR * len(cohort) and not best.problem
-            if settled or runaway or not np.isfinite(best.value):
+            if settled or runaway or fault or shortfall(likelihood.batch) or not np.isfinite(best.value):
                 break
             theta[:] = best.point
     if likelihood.batch.scattered:  # the estimate needs fewer points than its log-likelihood does
         likelihood = likelihood.calibrated(best.point, FIT_ERROR, strictness=8)
     loglik = float(likelihood.log_likelihoods(best.point).sum())
     fault = runaway or best.problem or fault or shortfall(likelihood.batch)
-    size = penalty.effective_parameters(best.root)
-    fit = Fit(model, structure, best.point, penalty.widened(best), loglik, size, fault, problem.fingerprint)
+    size, root = penalty.effective_parameters(best.root), penalty.widened(best)
+    ceilings = Ceilings.of(problem, penalty.typical, best.point, root) if penalty.typical else None
+    fit = Fit(model, structure, best.point, root, loglik, size, fault, problem.fingerprint, ceilings)
     fit.warn_unless_converged()
     return fit
 

@@ -19,6 +19,8 @@ from dynrisk.markers.quadrature import SAMPLE_ERROR, calibrate
 from dynrisk.numerics.ragged import ranks
 
 _NODES_FOR_EACH_EVENT_TIME = 6  # the times tried within an interval rise with the time nodes, by whose error they go
+_RUNAWAY_SELECTION = 1e6  # a cumulative hazard at the mean effects, beyond that of those who entered
+_STRONG_SELECTION = 0.5  # the crude cumulative hazard before entry
 
 
 class Likelihood:
@@ -37,15 +39,33 @@ class Likelihood:
 
         times, weights = np.append(times, outcomes.entry[self._late]), np.append(weights, np.ones(len(self._late)))
         cause = np.append(outcomes.cause[self._owner], np.zeros(len(self._late)))
+        # Both integrals must share their nodes before entry, or a fit could gain from a spike that only one saw.
+        entry = outcomes.entry[np.append(self._owner, self._late)] if len(self._late) else None
         if len(times) > len(stop):
             histories = histories.take(np.append(self._owner, self._late))
             histories = histories.rows(histories.patient < len(self._owner))
-        if not cause.any() and np.ptp(times) == 0:  # everyone can share one set of time nodes
+        if entry is None and not cause.any() and np.ptp(times) == 0:  # everyone can share one set of time nodes
             times, weights = times[:1], weights[:1]
         events = cause[:, None] == np.arange(1, len(structure.causes) + 1)
-        self.batch = batch_of(structure, histories, times, (times[:, None], weights[:, None]), events)
+        self.batch = batch_of(structure, histories, times, (times[:, None], weights[:, None]), events, entry=entry)
         self._signs = np.append(np.ones(len(self._owner)), -np.ones(len(self._late)))[:, None]
+        crude_rate = np.sum(outcomes.cause > 0) / (np.sum(stop - outcomes.entry) + 1e-300)
+        self._crude_before_entry = crude_rate * (outcomes.entry[self._late] - baseline.start)
+        self._root = structure.trajectory.blocks.root
         self._has_intervals = len(self._owner) > len(stop)
+
+    def use_rough_nodes(self) -> None:
+        """A rule that serves to find the way to the maximum.
+
+        With no values to pin them down, a late entrant's effects meet a wall of hazard, and on too few nodes a search
+        would climb the quadrature's error.
+        """
+        nodes, entries = self.batch.least_nodes((3, 2, 1)), slice(len(self._owner), None)
+        weak, strong = (self.batch.least_nodes(rule)[entries] for rule in ((4, 3, 2), (16, 6, 3, 2)))
+        nodes[entries] = np.where(self._crude_before_entry[:, None] > _STRONG_SELECTION, strong, weak)
+        self.batch.use_nodes(nodes)
+        if len(self._late):
+            self.batch.arrange()
 
     def calibrated(self, probes: np.ndarray, error: float, strictness: float = 1.0) -> "Likelihood":
         """The same, with each integral's nodes chosen as `quadrature.calibrate` does."""
@@ -69,6 +89,25 @@ class Likelihood:
     def log_likelihoods(self, thetas: np.ndarray) -> np.ndarray:
         """Shape (patients, draws)."""
         return self._combined(self.batch.log_likelihoods(thetas))[0]
+
+    def runaway_selection(self, theta: np.ndarray) -> str:
+        """Why a search should stop, if it has come to explain the markers by who lived to enter.
+
+        The likelihood then keeps rising along a ridge on which no quadrature holds. Any hazard may make entry unlikely;
+        the sign is a hazard that nobody with the mean effects could have survived, but which the entrants did.
+        """
+        if not len(self._late):
+            return ""
+        integrals = self.batch.log_likelihoods(theta)[len(self._owner) :, 0]
+        unselected = theta.copy()
+        unselected[self._root] = 0.0
+        if np.median(integrals - self.batch.log_likelihoods(unselected)[len(self._owner) :, 0]) < _RUNAWAY_SELECTION:
+            return ""
+        return (
+            "it explains the markers by supposing that all but a rare kind of patient had the event before entry. That "
+            "happens where a marker follows the time since entry, as after a diagnosis. Count time from entry, with "
+            "the age then as a covariate; or use fewer random effects"
+        )
 
     def scores(self, theta: np.ndarray) -> np.ndarray:
         """Shape (patients, parameters)."""

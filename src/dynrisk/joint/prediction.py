@@ -9,6 +9,7 @@ import pandas as pd
 from dynrisk.arguments import check_interval, finite_number, finite_numbers, whole_number
 from dynrisk.cohort.histories import Histories
 from dynrisk.cohort.inputs import Inputs, Patients
+from dynrisk.cohort.time import at_or_before
 from dynrisk.errors import ConvergenceWarning, InputError, first_few, warn
 from dynrisk.joint import forecast
 from dynrisk.joint.specification import Specification
@@ -79,9 +80,11 @@ class Mixture(Predictor):
                 f"The landmark {landmark:g} is not from {self.start:.6g} to before the end of the model's follow-up, "
                 f"{self.follow_up:.6g}."
             )
-        history = self.inputs.read(patient, landmark)
-        if len(history) != 1:
+        seen = self.inputs.examine(patient, landmark)
+        if len(history := seen.histories) != 1:
             raise InputError(f"Expected the rows of one patient, but found {first_few(history.ids)}.")
+        if at_or_before(seen.event_time[0], landmark):
+            raise InputError(f"The rows of patient {history.ids[0]} show an event by the landmark {landmark:g}.")
         return history
 
     @property

@@ -62,8 +62,8 @@ def _shortcut(
     sampler.whitening, exact = sampler.whitening.fitted_to(run), target.calibrated(mode.point, run.pooled)
     sampler.tune(tuning, _ACCEPTANCE[1])
     sampler.advanced, bar.total = bar.update, len(streams) * (settling + draws)
-    sampler.draw_guided(settling, partial(exact.values, cores=cores))
-    run = sampler.draw_guided(draws, partial(exact.values, cores=cores))
+    run = sampler.draw_guided(settling + draws, partial(exact.values, cores=cores))
+    run = Draws(*(field[:, settling:] for field in run))
     yield exact, run, _checked(exact, mode, run, cores)[1]
 
 

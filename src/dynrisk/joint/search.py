@@ -8,6 +8,7 @@ import numpy as np
 from dynrisk.cohort.cohort import Cohort
 from dynrisk.cohort.follow_up import FollowUp
 from dynrisk.cohort.histories import Histories
+from dynrisk.errors import InputError
 from dynrisk.formulas.design import require_independent
 from dynrisk.joint.likelihood import Likelihood
 from dynrisk.joint.specification import Specification
@@ -65,7 +66,7 @@ class Problem:
 
         def coarse(structure: Structure, histories: Histories, outcomes: FollowUp) -> Likelihood:
             likelihood = Likelihood(structure, histories, outcomes)
-            likelihood.batch.use_nodes(likelihood.batch.least_nodes((3, 2, 1)))
+            likelihood.use_rough_nodes()
             return likelihood
 
         probed = self.probed()
@@ -74,6 +75,8 @@ class Problem:
         likelihood = coarse(structure, self.histories, self.outcomes)
         while True:
             theta = improve(likelihood)
+            if fault := likelihood.runaway_selection(theta):
+                raise InputError(f"The model cannot be fitted: {fault}.")
             finer = structure.with_time_nodes(2 * structure.time_nodes)
             first, checked = likelihood if everyone else coarse(structure, *some), coarse(finer, *some)
             change = abs(np.mean(checked.log_likelihoods(theta) - first.log_likelihoods(theta)))

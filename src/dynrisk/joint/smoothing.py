@@ -51,10 +51,11 @@ class Penalty:
 
     def __init__(self, problem: Problem) -> None:
         structure, size = problem.structure, len(problem.start)
-        self._bends, self._slots = [], []
+        self.typical, self._bends, self._slots = [], [], []
         if structure.baseline.bend is not None:
             differences = structure.baseline.level_rise_and_bends()[2:]
-            self._bends = [(differences @ typical).reshape(-1, size) for typical in typical_baselines(problem)]
+            self.typical = typical_baselines(problem)
+            self._bends = [(differences @ typical).reshape(-1, size) for typical in self.typical]
             self._slots = [np.flatnonzero([label.cause == c for label in structure.labels]) for c in structure.causes]
         self.precisions, self.matrix = np.full(len(self._bends), _FIRST_PRECISION), np.zeros((size, size))
         self._update()
@@ -87,8 +88,9 @@ class Penalty:
         for slots in self._slots:
             block = np.ix_(slots, slots)
             roots.append(np.eye(len(theta))[:, slots] @ inverse_root(information[block] + self.matrix[block])[0])
-        for _ in range(_ROUNDS if roots else 0):
-            gain = 0.0
+        gain = np.inf
+        for count in range(_ROUNDS if roots else 0):
+            last_gain, gain = gain, 0.0
             for k, root in enumerate(roots):
                 _, gradient, curvature = derivatives(objective, theta, root)
                 root = root @ inverse_root(curvature)[0]
@@ -98,7 +100,7 @@ class Penalty:
                 gain += rise
             self._update()
             theta = climb(objective, theta, np.hstack(roots), goal=0.05)
-            if gain < _SETTLED:
+            if gain < _SETTLED or (count > 2 and gain > last_gain):  # the latter is going round in circles
                 break
         return theta
 

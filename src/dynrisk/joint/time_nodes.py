@@ -9,28 +9,30 @@ from dynrisk.kernels.packing import NO_WEIGHT, Nodes
 from dynrisk.numerics.ragged import ranks
 
 
-def _periods(structure: Structure, histories: Histories, stop: np.ndarray) -> tuple[np.ndarray, ...]:
-    """The patient, start and stop of each stretch from the baseline's start in which nothing jumps."""
-    n, start, corners = len(stop), structure.baseline.start, structure.corners
+def _periods(structure: Structure, histories: Histories, start: np.ndarray, stop: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The patient, start and stop of each stretch in which nothing jumps."""
+    n, corners = len(stop), structure.corners
     patient = np.concatenate([histories.changes.patient, np.arange(n).repeat(len(corners))])
     time = np.concatenate([histories.changes.time, np.tile(corners, n)])
-    inside = (time > start) & (time < stop[patient])
-    patient, time = np.append(np.arange(n), patient[inside]), np.append(np.full(n, start), time[inside])
+    inside = (time > start[patient]) & (time < stop[patient])
+    patient, time = np.append(np.arange(n), patient[inside]), np.append(start, time[inside])
     order = np.lexsort((time, patient))
     patient, time = patient[order], time[order]
     return patient, time, np.where(np.diff(patient, append=n) > 0, stop[patient], np.roll(time, -1))
 
 
-def _lived(structure: Structure, histories: Histories, stop: np.ndarray) -> tuple[np.ndarray, ...]:
-    """The patient, time and weight of each node up to `stop`.
+def _lived(
+    structure: Structure, histories: Histories, start: np.ndarray, stop: np.ndarray, count: int
+) -> tuple[np.ndarray, ...]:
+    """The patient, time and weight of each node from `start` to `stop`.
 
-    A period has `time_nodes` times the root of its share of the patient's time, so the cost is linear in the periods.
+    A period has `count` times the root of its share of the patient's time, so the cost is linear in the periods.
     """
     baseline = structure.baseline
-    patient, start, end = _periods(structure, histories, stop)
+    patient, start, end = _periods(structure, histories, start, stop)
     width = baseline.scaled(end) - baseline.scaled(start)
     share = width / np.maximum(np.bincount(patient, width), 1e-300)[patient]
-    counts = np.where(width > 0, np.ceil(structure.time_nodes * np.sqrt(np.abs(share))), 0).astype(int)
+    counts = np.where(width > 0, np.ceil(count * np.sqrt(np.abs(share))), 0).astype(int)
     period = ranks(counts)[0]
     times, weights = np.empty((2, len(period)))
     for size in np.unique(counts[counts > 0]).tolist():
@@ -55,15 +57,23 @@ def batch_of(
     later: tuple[np.ndarray, np.ndarray],
     events: np.ndarray | None = None,
     per_panel: int = 1,
+    entry: np.ndarray | None = None,
 ) -> Batch:
     """Patients who lived to `stop`, and `later` times and weights.
 
-    `stop` is (patients or 1), and the later arrays are (patients or 1, nodes).
+    `stop` is (patients or 1), and the later arrays are (patients or 1, nodes). The time before any `entry` (patients)
+    has nodes of its own, which depend on nothing later.
     """
     n, links, size = len(histories), structure.links, structure.baseline.size
     alike = len(stop) == 1 and links.shared and not len(histories.changes.time) and not structure.strata.factors
     rows = 1 if alike else n
-    lived = _lived(structure, histories, np.broadcast_to(stop, rows))
+    start, stop, count = np.full(rows, structure.baseline.start), np.broadcast_to(stop, rows), structure.time_nodes
+    if entry is None:
+        lived = _lived(structure, histories, start, stop, count)
+    else:
+        both = _lived(structure, histories, start, entry, count // 2), _lived(structure, histories, entry, stop, count)
+        order = np.argsort(np.append(both[0][0], both[1][0]), kind="stable")
+        lived = tuple(np.concatenate(pair)[order] for pair in zip(*both))
     after = np.arange(rows).repeat(later[0].shape[1]), *(np.broadcast_to(a, (rows, a.shape[1])).ravel() for a in later)
     patient, times, weights = map(np.concatenate, zip(lived, after))
     strata, place = np.ones((n, 1, 1)), np.zeros(0)

@@ -56,20 +56,21 @@ class Batch:
         self.panels = self._rows[2].outside.shape[1] // per_panel
         self.mode_tolerance = 1e-6
         self.error = np.zeros(self.size)
-        self._arrange(np.ones((self.size, self.d), dtype=np.int64))
+        self.nodes = np.ones((self.size, self.d), dtype=np.int64)
+        self.arrange()
 
-    def _arrange(self, nodes: np.ndarray) -> None:
-        """A block costs as much as its hardest patient, so like goes with like."""
+    def arrange(self) -> None:
+        """Pack the patients. A block costs as much as its hardest patient, so like goes with like."""
         _, values, time_nodes = self._rows
         terms = values.counts.sum(axis=1) + time_nodes.counts
-        self._order = np.lexsort([terms, *nodes.T, np.log2(terms + 1).round()])
+        self._order = np.lexsort([terms, *self.nodes.T, np.log2(terms + 1).round()])
         self._block, self._lane = np.divmod(np.argsort(self._order), WIDTH)
         self._markers, self._terms = packed(*self._rows, self._order)
         self._for_likelihood = pack(self._events[self._order]), pack(self._turns[self._order])
         most_values = np.diff(self._terms.value_starts[:: values.counts.shape[1]]).max()
         self._most_terms = int(most_values + np.ptp(self._terms.node_spans, axis=1).max() * self._events.shape[1])
         self._everyone = self._in_lanes(np.ones((self.size, 1)))
-        self.use_nodes(nodes)
+        self.use_nodes(self.nodes)
 
     def use_nodes(self, nodes: np.ndarray) -> None:
         """Set each patient's Gauss-Hermite nodes on each axis, or if `scattered` their points on the first."""
@@ -106,7 +107,8 @@ class Batch:
                 better = unsettled & (change > tolerance)
                 counts[better], current[better] = more[better], finer[better]
                 unsettled &= better | doubtful
-        self._arrange(counts)
+        self.nodes = counts
+        self.arrange()
 
     def _zeros(self, *shape: int) -> np.ndarray:
         return np.zeros((len(self._counts), *shape, WIDTH))

@@ -50,7 +50,7 @@ def _gross(alone: Trajectory, own: Histories, theta: np.ndarray, z: np.ndarray, 
 def screened(alone: Trajectory, own: Histories, fit: Fitter, outliers: str) -> tuple[np.ndarray, np.ndarray]:
     """One marker's theta from `fit`, and which of its values to keep, by the cohort's option `outliers`."""
     (theta, batch), everything = fit(alone, own), np.ones(len(own.value), dtype=bool)
-    if outliers == "keep" or alone.paths[0].family_name != "gaussian":
+    if outliers == "keep" or own.censoring.all() or alone.paths[0].family_name != "gaussian":
         return theta, everything
 
     def without(gross: np.ndarray) -> tuple[np.ndarray, float]:
@@ -60,7 +60,8 @@ def screened(alone: Trajectory, own: Histories, fit: Fitter, outliers: str) -> t
     z = _left_out_z(alone, own, theta, batch)
     gross = _gross(alone, own, theta, z, GROSS)
     cleaned, rise = without(gross)
-    if 1.48 * np.median(np.abs(z[own.censoring == 0])) < _MASKED_SPREAD:
+    lower, upper = np.quantile(z[own.censoring == 0], [0.25, 0.75])
+    if (upper - lower) / 1.35 < _MASKED_SPREAD:
         unmasked, further_rise = without(_gross(alone, own, theta, z, _MASKED_GROSS))
         if further_rise > _MASKED_RISE:
             gross = _gross(alone, own, unmasked, _left_out_z(alone, own, unmasked, batch), GROSS)
