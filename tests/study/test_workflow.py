@@ -113,8 +113,8 @@ def test_an_edit_to_the_likelihood_refits_every_model(study):
 def test_an_edit_to_the_information_kernel_only_plans_again(study):
     with edited(study.library / "kernels/information.py"):
         found = set(rules(study.planned()))
-    thesis, trial = {"thesis_plan", "thesis_tables", "thesis_figures"}, {"trial_tables", "trial_figures"}
-    assert found == thesis | trial | {"trial_follow", "trial_summarise", "report"}
+    computed = {rule for rule in found if not rule.endswith(("_tables", "_figures"))}  # plots import the planner
+    assert computed == {"thesis_plan", "trial_follow", "trial_summarise", "report"}
 
 
 def test_a_change_to_one_model_refits_that_model_alone(study):
@@ -147,8 +147,7 @@ def test_a_named_target_runs_its_stage_in_a_new_results_folder(study, target, al
 
 
 def test_validation_with_no_association_waits_for_the_comparison_of_models(study):
-    settings = "cohorts={mine: {validation: {association: null}}}"
-    found = rules(study.planned("validation", "--config", "results=elsewhere", settings))
+    found = rules(study.planned("validation", "--config", "results=elsewhere", "use_cohorts=[pbc]"))
     assert {rule for rule in found if not rule.startswith("validation")} == {"thesis_fit", "thesis_compare"}
 
 
