@@ -45,6 +45,22 @@ def _split_excess(one: Lanes, two: Lanes, alive_one: Lanes, alive_two: Lanes) ->
     return _p_log_p(one, alive_one) + _p_log_p(two, alive_two) - _p_log_p(one + two, alive_one + alive_two)
 
 
+@helper
+def _total(values: ndarray) -> float:
+    """NumPy's sum, and below its assignment to a slice, would each take a second to compile."""
+    total = 0.0
+    for value in values:
+        total += value
+    return total
+
+
+@helper
+def _clear(values: ndarray) -> None:
+    for row in range(len(values)):
+        for column in range(values.shape[1]):
+            values[row, column] = 0.0
+
+
 @kernel
 def information_terms(
     weight: ndarray,
@@ -83,17 +99,24 @@ def information_terms(
     joint, prior, sums = np.empty((n_classes + 1, n)), np.empty((2, n_classes)), np.empty((3, n_classes, WIDTH))
     n_gaussian, rank = mean.shape[2] - len(families), projection.shape[1]
     centres, summary, squares = np.empty((n, rank)), empty((rank,)), np.empty((1, WIDTH))
+    places, means = np.empty(measured.shape[1], np.int64), np.empty((3, n_classes))
     for job in range(len(patients)):
         i, first = patients[job], first_class[job]
-        prior[:], sums[:] = 0.0, 0.0
+        _clear(prior)
+        _clear(centres)
+        for kind in range(len(sums)):
+            _clear(sums[kind])
         for k in range(n):
             joint[n_classes, k] = weight[i, k]  # a last row for all outcomes, also those before s
             for c in range(first, n_classes):
                 joint[c, k] = weight[i, k] * outcome[i, k, c]
                 prior[int(k >= n // 2), c] += joint[c, k]
 
-        times = np.flatnonzero(measured[job])
-        centres[:] = 0.0
+        count = 0
+        for t in range(measured.shape[1]):
+            places[count] = t
+            count += measured[job, t]
+        times = places[:count]
         for column in range(len(times) * n_gaussian):
             for r in range(rank):
                 factor, path = projection[job, r, column], mean[i, times[column // n_gaussian], column % n_gaussian]
@@ -140,11 +163,13 @@ def information_terms(
                 totals[1, c] += scale * _p_log_p(one + two, alive[0] + alive[1])
                 totals[2, c] += scale * _split_excess(one, two, alive[0], alive[1])
 
-        means = sums.sum(axis=2) / (blocks * WIDTH)
-        drawn_survival, alive_one, alive_two = means[0].sum(), prior[0].sum(), prior[1].sum()
+        for kind in range(len(sums)):
+            for c in range(n_classes):
+                means[kind, c] = _total(sums[kind, c]) / (blocks * WIDTH)
+        drawn_survival, alive_one, alive_two = _total(means[0]), _total(prior[0]), _total(prior[1])
         to_exact = (alive_one + alive_two) / (drawn_survival + _TINY)
         for c in range(first, n_classes):
             gain = to_exact * (means[1, c] - _p_log_p(means[0, c], drawn_survival))
             excess = to_exact * means[2, c] - _split_excess(prior[0, c], prior[1, c], alive_one, alive_two)
             out[job, c] = gain - excess
-        crowding[job] = squares.sum() / (blocks * WIDTH)
+        crowding[job] = _total(squares[0]) / (blocks * WIDTH)
