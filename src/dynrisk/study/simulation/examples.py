@@ -16,7 +16,8 @@ def illustrate(
     """association, trajectories and example_patient, for the scenarios that ask; the last is the first scenario's."""
     found: dict[str, list[pd.DataFrame]] = {"association": [], "trajectories": [], "example_patient": []}
     for place, (name, settings) in enumerate(scenarios.items()):
-        if not (wanted := [*settings["illustrate"], *["example_patient"] * (place == 0)]):
+        wanted = [*settings["illustrate"], "example_patient"] if place == 0 else settings["illustrate"]
+        if not wanted:
             continue
         scenario = Scenario.from_settings(name, protocol, settings)
         cohort = scenario.learning_cohort(1)

@@ -66,7 +66,9 @@ class Metrics:
         The last three metrics are medians over subjects. Subjects share each replicate's fit, so the error of such
         a median is taken to be that of the mean, over replicates, of the score's typical value in a replicate.
         """
-        metrics = ["msep", "msep_with_failures", "auc", "expected_auc", *BY_SUBJECT * self.scenario.intervals]
+        metrics = ["msep", "msep_with_failures", "auc", "expected_auc"]
+        if self.scenario.intervals:
+            metrics += BY_SUBJECT
         long = self._replicates().melt(KEYS, metrics, "metric")
         table = _means(long[long["method"].isin(SLIDES_METHODS) | ~long["metric"].isin(BY_SUBJECT)], [*KEYS, "metric"])
         if self.scenario.intervals:

@@ -111,7 +111,8 @@ def _criteria(comparison: pd.DataFrame, models: pd.DataFrame) -> Table:
         row=[c if pd.isna(t) else f"cvDCL({t:g})" for c, t in zip(comparison.criterion, comparison.time)],
         cell=[
             f"{r.value:.1f} "
-            f"{'*' if r.difference == 0 else f'({r.difference_se:.1f})'}{'!' * (r.pareto_k > MOST_PARETO_K)}"
+            f"{'*' if r.difference == 0 else f'({r.difference_se:.1f})'}"
+            f"{'!' if r.pareto_k > MOST_PARETO_K else ''}"
             for r in comparison.itertuples()
         ],
     )
