@@ -7,6 +7,7 @@ import warnings
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from joint import examples
 
@@ -16,6 +17,7 @@ from dynrisk.io.storage import FORMAT_VERSION
 FOLDER = Path(__file__).parent
 START = pd.Timestamp("2020-01-01")
 KINDS = ("truth", "fit", "posterior", "average", "naive", "two_stage", "pseudo_value", "supermodel", "dates")
+KINDS += ("several", "stack", "pooled", "schedule")
 
 
 def on_date(years):
@@ -36,9 +38,20 @@ def every_kind(cohort, posteriors):
     stated = examples.model(marker="y ~ ns(time, df=2) + scale(x)", hazard="~ site", association_factor="log(2 + time)")
     cells = {"hazard": "~ x", "landmarks": [2], "horizons": [3]}
     mixed = {"marker": "y ~ time + x", "random": "~ time", **cells}
+    sign = dr.Marker("sign ~ time", "~ 1", family="binomial")
+    several = dr.JointModel(["y ~ time", sign], "~ time", "~ x + strata(site)", "~ value(y) + value(sign):x")
+    signs = visits.assign(sign=np.where(visits.index % 3 < visits.y, "yes", "no"))
+    fit, members = examples.model().fit(cohort), {"joint": examples.model(), "naive": dr.NaiveLandmark("y", **cells)}
+    costs = {"threshold": 0.15, "visit_cost": 0.005, "false_alarm_cost": 0.25}
     return {
+        "several": several.fit(examples.cohort_of(signs, subjects.assign(site=site))),
+        "stack": dr.Stack(members, landmarks=[2], horizons=[3]).fit(cohort),
+        "pooled": dr.pool(
+            [fit, examples.model().fit(examples.cohort_of(visits, subjects.assign(x=subjects.x.round())))]
+        ),
+        "schedule": dr.optimal_schedule(fit, {"x": 0.0}, duration=3, horizon=1, max_wait=1, seed=1, **costs),
         "truth": examples.truth(causes=("death", "relapse", "transplant"), **examples.EVERYTHING),
-        "fit": examples.model().fit(cohort),
+        "fit": fit,
         "posterior": posteriors["value"],
         "average": dr.ModelAverage(posteriors),
         "naive": dr.NaiveLandmark(marker="y", **cells).fit(cohort),
@@ -53,6 +66,11 @@ def predictions(kind, model):
     patients = examples.patients().query("id < 4")
     if kind == "dates":
         patients = dated(patients).assign(inclusion=START, site="b")
+    if kind == "several":
+        patients = patients.assign(sign="yes", site="b")
+    if kind == "schedule":  # its expected loss stands in the place of a risk
+        found = model.next_visits(model.model.inputs.read(patients, 2), 2)
+        return found.assign(cause="any", risk=found.expected_loss, lower=found.wait, upper=found.wait)
     return model.predict(patients, 2, 3)
 
 
