@@ -14,11 +14,13 @@ import numpy as np
 from dynrisk.cohort.follow_up import FollowUp
 from dynrisk.cohort.histories import Histories
 from dynrisk.joint.structure import Structure
-from dynrisk.joint.time_nodes import batch_of
+from dynrisk.joint.time_nodes import batch_of, nodes_within
 from dynrisk.markers.quadrature import SAMPLE_ERROR, calibrate
 from dynrisk.numerics.ragged import ranks
 
-_NODES_FOR_EACH_EVENT_TIME = 6  # the times tried within an interval rise with the time nodes, by whose error they go
+# Event times tried for each time node: in an interval that spans the baseline's whole scale, and in the shortest. With
+# fewer than one to a spline segment, a fit could raise the likelihood without bound by spikes at the times tried.
+_TIMES_TRIED, _LEAST_TIMES_TRIED = 1.5, 1 / 6
 _RUNAWAY_SELECTION = 1e6  # a cumulative hazard at the mean effects, beyond that of those who entered
 _STRONG_SELECTION = 0.5  # the crude cumulative hazard before entry
 
@@ -29,13 +31,14 @@ class Likelihood:
     def __init__(self, structure: Structure, histories: Histories, outcomes: FollowUp) -> None:
         baseline, stop = structure.baseline, outcomes.stop
         vague = (outcomes.clear < stop) & (outcomes.cause > 0)
-        tried = -(-structure.time_nodes // _NODES_FOR_EACH_EVENT_TIME)
+        share = (baseline.scaled(stop) - baseline.scaled(outcomes.clear)) / np.ptp(baseline.scaled(baseline.breaks))
+        tried = np.ceil(structure.time_nodes * np.maximum(_TIMES_TRIED * share, _LEAST_TIMES_TRIED)).astype(int)
         self._owner = ranks(np.where(vague, tried, 1))[0]
         self._first = np.searchsorted(self._owner, np.arange(len(stop)))
         self._late = np.flatnonzero(outcomes.entry > baseline.start)
         times, weights = stop[self._owner].astype(float), np.ones(len(self._owner))
-        within = baseline.nodes(outcomes.clear[vague], stop[vague], tried)
-        times[vague[self._owner]], weights[vague[self._owner]] = (array.ravel() for array in within)
+        within = nodes_within(baseline, outcomes.clear[vague], stop[vague], tried[vague])
+        times[vague[self._owner]], weights[vague[self._owner]] = within[1:]
 
         times, weights = np.append(times, outcomes.entry[self._late]), np.append(weights, np.ones(len(self._late)))
         cause = np.append(outcomes.cause[self._owner], np.zeros(len(self._late)))

@@ -12,6 +12,9 @@ from dynrisk.numerics.optimise import Maximum, Objective, climb, derivatives, fi
 _FIRST_PRECISION = 100.0
 _LOG_PRECISIONS = np.arange(-4, 16, 0.02)  # from a second difference with an SD of 7 to a straight line
 _MEAN_SD = 0.1  # of a second difference: a hump needs about 0.2, and a steady rise 0.05
+# Where most events lie in intervals, little or nothing tells the hazard's course within one. Laplace's approximation
+# fails there, and would choose spikes. So the SD of a second difference is held to 0.3.
+_LEAST_WITH_INTERVALS = 0.3**-2
 _ROUNDS = 8
 _SAME_INFORMATION = 0.25  # a squared distance in standard errors, nearly all of it in the baseline
 _SETTLED = 0.02  # a gain in the log marginal likelihood
@@ -57,6 +60,9 @@ class Penalty:
             self.typical = typical_baselines(problem)
             self._bends = [(differences @ typical).reshape(-1, size) for typical in self.typical]
             self._slots = [np.flatnonzero([label.cause == c for label in structure.labels]) for c in structure.causes]
+        cause, vague = problem.outcomes.cause, problem.outcomes.clear < problem.outcomes.stop
+        mostly_vague = 2 * np.bincount(cause, vague)[1:] > np.bincount(cause)[1:]
+        self._least = np.where(mostly_vague, _LEAST_WITH_INTERVALS, 0)
         self.precisions, self.matrix = np.full(len(self._bends), _FIRST_PRECISION), np.zeros((size, size))
         self._update()
 
@@ -94,9 +100,8 @@ class Penalty:
             for k, root in enumerate(roots):
                 _, gradient, curvature = derivatives(objective, theta, root)
                 root = root @ inverse_root(curvature)[0]
-                self.precisions[k], rise, roots[k] = _Profile(
-                    self.precisions[k], self._bends[k], theta, gradient, root
-                ).best()
+                profile = _Profile(self.precisions[k], self._bends[k], theta, gradient, root)
+                self.precisions[k], rise, roots[k] = profile.best(self._least[k])
                 gain += rise
             self._update()
             theta = climb(objective, theta, np.hstack(roots), goal=0.05)
@@ -111,7 +116,9 @@ class Penalty:
         objective, theta, root = self.on(log_likelihood), best.point, best.root
         for k, bends in enumerate(self._bends):
             gradient = objective(theta[None])[1][0]
-            self.precisions[k], _, root = _Profile(self.precisions[k], bends, theta, gradient, root).best()
+            self.precisions[k], _, root = _Profile(self.precisions[k], bends, theta, gradient, root).best(
+                self._least[k]
+            )
         self._update()
         found = finish(objective, theta, root, _SAME_INFORMATION)
         return maximise(objective, found.point, root, least) if found.problem else found
@@ -121,8 +128,8 @@ class Penalty:
         if best.problem or not self._bends:
             return best.root
         root = best.root
-        for precision, bends in zip(self.precisions, self._bends):
-            root = _Profile(precision, bends, best.point, np.zeros(len(root)), root).averaged_root()
+        for precision, bends, least in zip(self.precisions, self._bends, self._least):
+            root = _Profile(precision, bends, best.point, np.zeros(len(root)), root).averaged_root(least)
         # The axes came from an SVD, whose signs and order can jump with rounding. Draws from the root should not.
         return best.root @ _symmetric_root(np.linalg.solve(best.root, root))
 
@@ -157,16 +164,19 @@ class _Profile:
         twice = (slopes * self.moves - np.log(self.scales)).sum(axis=1) - change[:, 0] * np.sum((bends @ theta) ** 2)
         self.log_marginal = (twice + len(bends) * np.log(self.precisions)) / 2
 
-    def best(self) -> tuple[float, float, np.ndarray]:
-        """The best precision, its gain, and the root of the covariance that it gives."""
-        best = self.log_marginal[:-1].argmax()
+    def _from(self, least: float) -> np.ndarray:
+        return np.where(self.precisions < least, -np.inf, self.log_marginal)[:-1]
+
+    def best(self, least: float) -> tuple[float, float, np.ndarray]:
+        """The best precision from `least` on, its gain, and the root of the covariance that it gives."""
+        best = self._from(least).argmax()
         gain = self.log_marginal[best] - self.log_marginal[-1]
         return self.precisions[best], gain, self.axes / np.sqrt(self.scales[best])
 
-    def averaged_root(self) -> np.ndarray:
+    def averaged_root(self, least: float) -> np.ndarray:
         """The root of theta's mean squared error over the precision's posterior, whose SD has an exponential prior."""
         sds = self.precisions[:-1] ** -0.5
-        weights = np.append(softmax(self.log_marginal[:-1] + np.log(sds) - sds / _MEAN_SD), 0)
+        weights = np.append(softmax(self._from(least) + np.log(sds) - sds / _MEAN_SD), 0)
         return self.axes @ np.linalg.cholesky(
             np.diag(weights @ (1 / self.scales)) + self.moves.T * weights @ self.moves
         )

@@ -3,6 +3,7 @@
 import numpy as np
 
 from dynrisk.cohort.histories import Histories
+from dynrisk.joint.baseline import Baseline
 from dynrisk.joint.structure import Structure
 from dynrisk.kernels.batch import Batch
 from dynrisk.kernels.packing import NO_WEIGHT, Nodes
@@ -21,6 +22,16 @@ def _periods(structure: Structure, histories: Histories, start: np.ndarray, stop
     return patient, time, np.where(np.diff(patient, append=n) > 0, stop[patient], np.roll(time, -1))
 
 
+def nodes_within(baseline: Baseline, start: np.ndarray, stop: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The stretch, time and weight of each node, where each stretch has its own count of them."""
+    stretch = ranks(counts)[0]
+    times, weights = np.empty((2, len(stretch)))
+    for size in np.unique(counts[counts > 0]).tolist():
+        found = baseline.nodes(start[counts == size], stop[counts == size], size)
+        times[counts[stretch] == size], weights[counts[stretch] == size] = (array.ravel() for array in found)
+    return stretch, times, weights
+
+
 def _lived(
     structure: Structure, histories: Histories, start: np.ndarray, stop: np.ndarray, count: int
 ) -> tuple[np.ndarray, ...]:
@@ -33,11 +44,7 @@ def _lived(
     width = baseline.scaled(end) - baseline.scaled(start)
     share = width / np.maximum(np.bincount(patient, width), 1e-300)[patient]
     counts = np.where(width > 0, np.ceil(count * np.sqrt(np.abs(share))), 0).astype(int)
-    period = ranks(counts)[0]
-    times, weights = np.empty((2, len(period)))
-    for size in np.unique(counts[counts > 0]).tolist():
-        found = baseline.nodes(start[counts == size], end[counts == size], size)
-        times[counts[period] == size], weights[counts[period] == size] = (array.ravel() for array in found)
+    period, times, weights = nodes_within(baseline, start, end, counts)
     return patient[period], times, weights
 
 
