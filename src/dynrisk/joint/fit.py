@@ -15,7 +15,7 @@ from dynrisk.joint.smoothing import Penalty
 from dynrisk.joint.specification import Specification
 from dynrisk.joint.structure import Structure
 from dynrisk.markers.quadrature import FIT_ERROR, shortfall
-from dynrisk.markers.start import least_information, rough_information
+from dynrisk.markers.start import least_information, rough_information, with_finite_sizes
 from dynrisk.markers.summary import reported_root, wald_summary
 from dynrisk.numerics.optimise import climb, inverse_root, maximise
 from dynrisk.numerics.rules import quasi_normals
@@ -102,7 +102,7 @@ def fit_joint(model: Specification, cohort: Cohort, progress: bool) -> Fit:
 
         def counted(likelihood: Likelihood, thetas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             bar.update(len(thetas))
-            return likelihood.totals(thetas)
+            return with_finite_sizes(structure.trajectory, likelihood.totals)(thetas)
 
         def information(likelihood: Likelihood) -> np.ndarray:
             return rough_information(likelihood.scores(theta), least)

@@ -13,10 +13,18 @@ from dynrisk.errors import ConvergenceWarning, warn
 from dynrisk.kernels.batch import Batch
 from dynrisk.markers.marker import Stated, markers_of
 from dynrisk.markers.quadrature import FIT_ERROR, calibrate, shortfall
-from dynrisk.markers.start import floored_covariance, least_information, rough_information, rough_start
+from dynrisk.markers.start import (
+    floored_covariance,
+    least_information,
+    rough_information,
+    rough_start,
+    with_finite_sizes,
+)
 from dynrisk.markers.summary import marker_labels, wald_summary
 from dynrisk.markers.trajectory import Trajectory, check_covariance
 from dynrisk.numerics.optimise import Maximum, climb, inverse_root, maximise
+
+_STRICTNESS = 10  # the usual grid can leave a binary marker's variances 0.16 standard errors off
 
 
 @dataclass(frozen=True)
@@ -123,15 +131,16 @@ def fit_mixed(trajectory: Trajectory, histories: Histories, reml: bool, outliers
     def rough_root() -> np.ndarray:
         return inverse_root(rough_information(batch.scores(theta), least))[0]
 
+    objective = with_finite_sizes(trajectory, batch.totals)
     batch.use_nodes(batch.least_nodes((1,)))
     for _ in range(2 if batch.has_values or len(trajectory.paths) > 1 else 0):
-        theta = climb(batch.totals, theta, rough_root(), goal=0.3)
-        calibrate(batch, theta, FIT_ERROR)
+        theta = climb(objective, theta, rough_root(), goal=0.3)
+        calibrate(batch, theta, FIT_ERROR, _STRICTNESS if batch.has_values and not batch.scattered else 1)
     root = rough_root()
     if reml and not batch.has_values:
         best = _maximise_restricted(batch, theta, root @ root.T, least, trajectory.blocks.beta.stop)
     else:
-        best = maximise(batch.totals, theta, root, least)
+        best = maximise(objective, theta, root, least)
     return MixedFit(trajectory, best.point, best.root, best.value, best.problem or shortfall(batch))
 
 

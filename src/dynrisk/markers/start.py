@@ -10,12 +10,14 @@ from dynrisk.cohort.histories import Histories
 from dynrisk.errors import InputError
 from dynrisk.formulas.design import require_independent
 from dynrisk.kernels.batch import Batch
+from dynrisk.markers.families import NegativeBinomial
 from dynrisk.markers.gross_values import screened
 from dynrisk.markers.path import Path
 from dynrisk.markers.trajectory import Trajectory
-from dynrisk.numerics.optimise import climb, inverse_root
+from dynrisk.numerics.optimise import Objective, climb, inverse_root
 
 _LARGEST_LEVEL = 2e5  # in residual SDs: the values' cross-products then keep about five digits of the residuals
+_LARGEST_LOG_SIZE_SE = 2.0
 
 
 class Start(NamedTuple):
@@ -42,10 +44,11 @@ def _rough_fit(alone: Trajectory, own: Histories) -> tuple[np.ndarray, Batch]:
     theta, root = _least_squares(alone, own)
     batch = alone.batch(own)
     batch.use_nodes(batch.least_nodes((1,)))
+    objective = with_finite_sizes(alone, batch.totals)
     # That whitening knows the units but not how the variance divides, so it is renewed on the way.
-    theta = climb(batch.totals, theta, root, goal=1.0)
+    theta = climb(objective, theta, root, goal=1.0)
     scores = batch.scores(theta) @ root
-    return climb(batch.totals, theta, root @ inverse_root(scores.T @ scores + 1e-3 * np.eye(len(root)))[0], 1.0), batch
+    return climb(objective, theta, root @ inverse_root(scores.T @ scores + 1e-3 * np.eye(len(root)))[0], 1.0), batch
 
 
 def _checked_matrices(path: Path, own: Histories) -> tuple[np.ndarray, np.ndarray]:
@@ -103,10 +106,32 @@ def floored_covariance(trajectory: Trajectory, theta: np.ndarray, histories: His
 
 
 def least_information(trajectory: Trajectory, covariance: np.ndarray, size: int) -> np.ndarray:
-    """One patient's worth for each entry of L, among `size` parameters. Its scores vanish where D is singular."""
+    """One patient's worth for each entry of L, among `size` parameters. Its scores vanish where D is singular.
+
+    So does a negative binomial's score of its log size, which runs to infinity where counts are as even as Poisson's.
+    """
     least = np.zeros(size)
     least[trajectory.blocks.root] = 1 / np.diag(covariance)[np.nonzero(trajectory.free)[0]]
+    least[_log_sizes(trajectory)] = _LARGEST_LOG_SIZE_SE**-2
     return least
+
+
+def _log_sizes(trajectory: Trajectory) -> list[int]:
+    pairs = zip(trajectory.paths, trajectory.spans)
+    return [at.shapes.start for path, at in pairs if isinstance(path.family, NegativeBinomial)]
+
+
+def with_finite_sizes(trajectory: Trajectory, log_likelihood: Objective) -> Objective:
+    """Less a millionth of each negative binomial's size, which stops it before rounding spoils the score."""
+    slots = _log_sizes(trajectory)
+
+    def penalised(thetas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        values, scores = log_likelihood(thetas)
+        costs = 1e-6 * np.exp(np.atleast_2d(thetas)[:, slots])
+        scores[:, slots] -= costs
+        return values - costs.sum(axis=1), scores
+
+    return penalised if slots else log_likelihood
 
 
 def rough_information(scores: np.ndarray, least: np.ndarray) -> np.ndarray:
