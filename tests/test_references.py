@@ -29,6 +29,36 @@ def test_pbc_posteriors_converge_and_agree_with_jmbayes2(association, pbc_poster
     assert found["means"] < 0.35 and found["sds"] < 0.2  # the priors differ, most of all for D
 
 
+@pytest.mark.filterwarnings("ignore::dynrisk.DataWarning")  # one albumin and one protime lie far from the others
+def test_the_posterior_with_three_markers_agrees_with_jmbayes2():
+    name = "three_markers"
+    posterior = references.panel_model(name).sample(references.pbc_cohort(), seed=1, progress=False)
+    assert posterior.rhat.max() < 1.01
+    found = references.panel_from_jmbayes2(posterior, name)
+    assert found["means"] < 0.35 and found["D means"] < 0.6  # the priors differ, most of all for D
+    assert found["sds"] < 0.2 and found["D sds"] < 0.2
+
+
+def test_the_fit_with_a_binary_marker_agrees_with_jmbayes2s_posterior():
+    """Sampling this model is slow, so checks/references.py compares our own posterior."""
+    fit = references.panel_model("binary_marker").fit(references.pbc_cohort(), progress=False)
+    found = references.panel_from_jmbayes2(fit, "binary_marker")
+    assert found["means"] < 0.35 and found["D means"] < 0.6 and found["sds"] < 0.2
+
+
+@pytest.mark.filterwarnings("ignore::dynrisk.DataWarning")
+def test_three_markers_associations_agree_with_joinerml():
+    assert references.from_joinerml() < 0.3  # its baseline is Cox's, and its EM is by Monte Carlo
+
+
+@pytest.mark.filterwarnings("ignore::dynrisk.DataWarning")
+@pytest.mark.parametrize("name", references.MIXED_MODELS)
+def test_each_familys_mixed_model_agrees_with_r(name):
+    found = references.family_from_r(name)
+    # We allow each of 312 patients a quadrature error of 3e-4, and R has its own.
+    assert abs(found["loglik"]) < 0.1 and found["estimates"] < 0.05 and found["errors"] < 0.02
+
+
 def test_pbc_risks_agree_with_monte_carlo_at_jmbayes2s_means(pbc_posterior):
     found = references.from_pbc_risks(pbc_posterior)
     assert found["mean"] < 0.012 and found["largest"] < 0.05  # theirs are at one theta, under other priors

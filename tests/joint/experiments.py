@@ -3,10 +3,11 @@
 import copy
 import warnings
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
-from joint import examples
+from joint import examples, repeated
 from joint.brute_force import Plain, history_of
 from scipy.special import logsumexp
 from scipy.stats import multivariate_t
@@ -54,26 +55,16 @@ def risk_error(known, plain, table, landmark, horizon=3.0, cells=120):
     return np.abs(ours - np.concatenate(exact)).max()
 
 
-def coverage(known, n, seeds, bayesian=False):
-    """For each cohort and parameter, whether the 95% interval holds the truth; and the number not converged."""
-    true, rows, failed = (
-        known.summary().query("part != 'baseline'").set_index(["part", "cause", "term"]).estimate,
-        [],
-        0,
-    )
+def estimates(known, n, seeds, bayesian=False):
+    """As `repeated.estimates`, for cohorts that the library simulates."""
+    rows = []
     for seed in seeds:
         cohort = examples.cohort_from(known, n, seed)
         with warnings.catch_warnings():
-            warnings.simplefilter("ignore", dr.ConvergenceWarning)  # counted, and kept in the figures
-            fitted = (
-                known.model.sample(cohort, seed, progress=False)
-                if bayesian
-                else known.model.fit(cohort, progress=False)
-            )
-            table = fitted.summary().query("part != 'baseline'")
-        rows.append((table.lower.to_numpy() <= true) & (true <= table.upper.to_numpy()))
-        failed += not fitted.converged
-    return pd.DataFrame(rows), failed
+            warnings.simplefilter("ignore", dr.ConvergenceWarning)  # marked, and kept in the figures
+            method = partial(known.model.sample, seed=seed) if bayesian else known.model.fit
+            rows.append(repeated.beside_truth(method(cohort, progress=False), known))
+    return pd.concat(rows)
 
 
 def log_posterior(model, cohort, priors=None):

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from joint import examples, experiments
+from joint import examples, experiments, repeated
 from joint.brute_force import Plain
 
 import dynrisk as dr
@@ -29,10 +29,11 @@ def test_a_large_cohort_gives_back_the_truth(name):
 
 
 def test_intervals_cover_at_95_percent():
-    covered, failed = experiments.coverage(examples.truth(), 200, range(100))
-    assert not failed
+    rows = experiments.estimates(examples.truth(), 200, range(100))
+    repeated.assert_calibrated(rows)
+    covered = repeated.performance(rows).covered
     # Three binomial SDs: of 100 cohorts for each parameter, and of about 600 independent intervals for all nine.
-    assert covered.mean().min() >= 0.88 and abs(covered.to_numpy().mean() - 0.95) < 0.027
+    assert covered.min() >= 0.88 and abs(covered.mean() - 0.95) < 0.027
 
 
 @pytest.mark.parametrize(

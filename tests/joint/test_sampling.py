@@ -28,8 +28,10 @@ def test_moments_and_evidence_agree_with_importance_sampling(small_cohort, small
 
 def test_intervals_are_not_far_from_the_truth():
     """Two cohorts catch only gross faults. checks/intervals.py measures the coverage."""
-    covered, failed = experiments.coverage(examples.truth(1), 80, range(2), bayesian=True)
-    assert not failed and (~covered).to_numpy().sum() <= 3  # four misses in 14 have probability 0.004
+    rows = experiments.estimates(examples.truth(1), 80, range(2), bayesian=True)
+    assert rows.converged.all()
+    assert (~rows.true.between(rows.lower, rows.upper)).sum() <= 3  # four misses in 14 have probability 0.004
+    assert np.mean(((rows.estimate - rows.true) / rows.se) ** 2) > 0.29  # as rare as that, unless errors are inflated
 
 
 @pytest.mark.parametrize("priors", [dr.Priors(), examples.THESIS_PRIORS], ids=["default", "thesis"])
