@@ -96,8 +96,8 @@ def _require_identified(structure: Structure, histories: Histories, theta: np.nd
     edges = np.array([baseline.start, *structure.corners, baseline.end])
     shares = np.append(legendre(min(links.weights.shape[1] + 1, 12))[0], 1)
     times = (edges[:-1, None] + np.diff(edges)[:, None] * shares).ravel()
-    # Any values in general position would do: only the rank matters.
-    generic, (beta, _, root) = np.random.default_rng(0).normal, trajectory.split(theta)
+    # Any values in general position would do: only the rank matters. A common seed may have drawn a covariate.
+    generic, (beta, _, root) = np.random.default_rng(7_349_126_581).normal, trajectory.split(theta)
     effects = generic(size=(n, len(root))) * np.linalg.norm(root, axis=1)
     path = trajectory.coefficients(histories, beta * generic(1, 0.1, len(beta)), effects)
     columns = links.columns(histories, path, times).reshape(n * len(times), -1)
