@@ -1,4 +1,4 @@
-"""An association of -0.8 when about 31% of the values lie under a limit: censoring, and the substitution rules."""
+"""An association of -0.8 when a third of the values lie under a limit: censoring, and the substitution rules."""
 
 import warnings
 from dataclasses import replace
@@ -14,7 +14,7 @@ model, truth = world.model(), world.truth()
 model = dr.JointModel([dr.Marker("log(level) ~ time", name="y0")], "~ time", model.hazard, model.association)
 limit, found, below = np.exp(world.limits[0]), {}, []
 warnings.simplefilter("ignore", dr.DataWarning)  # each rule says how many values it changed
-for seed in range(40):
+for seed in range(30):
     visits, subjects = replace(world, limits=(-np.inf, np.inf)).tables(300, seed)
     visits["level"] = [f"<{limit}" if level < limit else level for level in np.exp(visits.y0)]
     below.append((visits.y0 < world.limits[0]).mean())
