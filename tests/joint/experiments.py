@@ -1,6 +1,5 @@
 """Experiments that return figures. The tests run them small, and the scripts in checks/ at full size."""
 
-import copy
 import warnings
 from dataclasses import replace
 from functools import partial
@@ -87,11 +86,9 @@ def log_mean_and_error(log_weights):
 
 def cut_short(cohort, patient, time):
     """The cohort, with one patient censored at `time` and without their later visits."""
-    known = copy.copy(cohort)
-    known.event_time, known.cause = cohort.event_time.copy(), cohort.cause.copy()
-    known.event_time[patient], known.cause[patient] = time, 0
-    known.rows = cohort.rows.take((cohort.rows.patient != patient) | (cohort.rows.time <= time))
-    return known
+    visits, subjects = examples.tables(cohort)
+    subjects.loc[patient, ["event_time", "status"]] = time, "censored"
+    return examples.cohort_of(visits[(visits.id != cohort.ids[patient]) | (visits.time <= time)], subjects)
 
 
 def refitted_cvdcl(posterior, cohort, patient, time):

@@ -75,7 +75,9 @@ def test_the_score_is_the_derivative(name):
     likelihood = likelihood.calibrated(truth.theta, FIT_ERROR)
     batch = likelihood.batch
     batch.use_nodes(
-        batch.least_nodes((1,)) * [[128, *[1] * 7]] if batch.scattered else batch.least_nodes((32, 16, 6, 4, 3))
+        batch.least_nodes((1,)) * [[128, *[1] * 7]]
+        if batch.scattered
+        else batch.least_nodes((64, 48) if batch.d == 2 and batch.has_values else (32, 16, 6, 4, 3))
     )
     batch.mode_tolerance = 1e-12
     scores = likelihood.scores(truth.theta)

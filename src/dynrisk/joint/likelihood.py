@@ -7,6 +7,7 @@ With f(t, cause) the density of the marker values and of that outcome at t, coun
     delayed entry                 either of those, over the probability of being event-free at entry with no values
 """
 
+from collections.abc import Sequence
 from copy import copy
 
 import numpy as np
@@ -69,6 +70,13 @@ class Likelihood:
         self.batch.use_nodes(nodes)
         if len(self._late):
             self.batch.arrange()
+
+    def with_rule(self, rule: Sequence[int]) -> "Likelihood":
+        """The same, with no more than these nodes on the first axes. The last number serves the rest."""
+        result = copy(self)
+        result.batch = copy(self.batch)
+        result.batch.use_nodes(np.minimum(self.batch.nodes, np.take(rule, np.arange(self.batch.d), mode="clip")))
+        return result
 
     def calibrated(self, probes: np.ndarray, error: float, strictness: float = 1.0) -> "Likelihood":
         """The same, with each integral's nodes chosen as `quadrature.calibrate` does."""

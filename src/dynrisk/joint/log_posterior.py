@@ -1,5 +1,6 @@
 """The density that is sampled, and its mode."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -47,7 +48,14 @@ class LogPosterior:
 
         return np.concatenate(in_threads(of, groups(len(xs), min(_POINTS_AT_ONCE, -(-len(xs) // cores))), cores))
 
-    def stand_in(self, mode: Maximum) -> Objective:
+    def stand_ins(self, mode: Maximum) -> Iterator[Objective]:
+        """Densities like this one, cheapest first. Where measured values need many nodes, a few come close."""
+        yield self._quadratic(mode)
+        if self.likelihood.batch.has_values and not self.likelihood.batch.scattered:
+            for rule in (3, 2, 2, 1), (4, 3, 2), (6, 4, 2):
+                yield replace(self, likelihood=self.likelihood.with_rule(rule))
+
+    def _quadratic(self, mode: Maximum) -> Objective:
         """The same prior, with a log-likelihood that is quadratic around the mode. It costs next to nothing."""
 
         def log_prior(xs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -61,8 +69,8 @@ class LogPosterior:
 
         def density(xs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             (values, gradients), away = log_prior(xs), xs - mode.point
-            pull = away @ information
-            return values + mode.value - at_mode - ((slope + pull / 2) * away).sum(axis=1), gradients - slope - pull
+            falls = away @ information
+            return values + mode.value - at_mode - ((slope + falls / 2) * away).sum(axis=1), gradients - slope - falls
 
         return density
 

@@ -20,14 +20,14 @@ from dynrisk.joint.search import Problem
 from dynrisk.joint.specification import Specification
 from dynrisk.markers.summary import reported
 from dynrisk.numerics.hamiltonian import Draws, Sampler, Whitening
-from dynrisk.numerics.optimise import Maximum
+from dynrisk.numerics.optimise import Maximum, Objective
 from dynrisk.runtime import available_cores, progress_bar
 
 # Transitions of each chain: to leave its start, to show the posterior's shape, and to find the step for that shape.
 _WARM_UP = (20, 80, 50)
 _ACCEPTANCE = (0.9, 0.95, 0.97, 0.98)  # the target of each round
 _PILOT = 30
-_ALL_BUT_NORMAL = 0.35  # the SD of what the stand-in misses of the log density; four moves in five are then accepted
+_CLOSE = 0.4  # what a stand-in may miss in a move; four in five are then accepted
 _SLOW_STEP = 0.08  # some 25 gradients a draw, where 3 are usual
 _SLOW = 0.04  # effective draws for each draw, where 0.5 is usual
 _HOPELESS = 0.005  # effective draws for each draw of a second run, at which the longest could not reach enough
@@ -49,18 +49,27 @@ def _checked(target: LogPosterior, mode: Maximum, run: Draws, cores: int) -> tup
 def _shortcut(
     target: LogPosterior, mode: Maximum, streams: list[np.random.Generator], draws: int, cores: int, bar: tqdm
 ) -> Iterator[_Round]:
-    """One run that a stand-in guides, if a few points show the likelihood to be all but normal."""
-    stand_in = target.stand_in(mode)
+    """One run that a stand-in guides, if a few points show that one is close enough to the posterior."""
     pilot = mode.point + streams[0].standard_normal((_PILOT, len(mode.point))) @ mode.root.T
     with np.errstate(all="ignore"):
-        if not np.std(target.values(pilot, cores) - stand_in(pilot)[0]) < _ALL_BUT_NORMAL:
+        gradients = target(pilot)[1]
+
+        def miss(stand_in: Objective) -> float:
+            """What its gradients miss of the change in the log density between two draws, in the root mean square."""
+            errors = stand_in(pilot)[1] - gradients
+            return float(np.std(np.sum((errors + np.roll(errors, 1, 0)) * (pilot - np.roll(pilot, 1, 0)), axis=1)) / 2)
+
+        if (stand_in := next((each for each in target.stand_ins(mode) if miss(each) < _CLOSE), None)) is None:
             return
-    sampler = Sampler(stand_in, Whitening(mode.point, mode.root), streams, cores=1)
+    by_quadrature = isinstance(stand_in, LogPosterior)  # the quadratic one is too quick to share out
+    sampler = Sampler(
+        stand_in, Whitening(mode.point, mode.root), streams, cores if by_quadrature else 1, noisy=by_quadrature
+    )
     settling, exploring, tuning = _WARM_UP
     sampler.tune(settling, _ACCEPTANCE[0])
     run = sampler.tune(exploring, _ACCEPTANCE[0])
     sampler.whitening, exact = sampler.whitening.fitted_to(run), target.calibrated(mode.point, run.pooled)
-    sampler.tune(tuning, _ACCEPTANCE[1])
+    sampler.tune(tuning, _ACCEPTANCE[0])
     sampler.advanced, bar.total = bar.update, len(streams) * (settling + draws)
     run = sampler.draw_guided(settling + draws, partial(exact.values, cores=cores))
     run = Draws(*(field[:, settling:] for field in run))
@@ -71,7 +80,9 @@ def _rounds(
     target: LogPosterior, mode: Maximum, streams: list[np.random.Generator], draws: int, cores: int, bar: tqdm
 ) -> Iterator[_Round]:
     """Ever longer and more careful runs of Hamiltonian Monte Carlo."""
-    sampler = Sampler(target, Whitening(mode.point, mode.root), streams, cores, bar.update)
+    sampler = Sampler(
+        target, Whitening(mode.point, mode.root), streams, cores, bar.update, target.likelihood.batch.has_values
+    )
     settling, exploring, tuning = _WARM_UP
     bar.total = bar.n + len(streams) * (settling + exploring)
     for length in settling, exploring:

@@ -82,20 +82,37 @@ class _Place(NamedTuple):
     force: np.ndarray  # the gradient of r
 
 
-def _travel(
-    at: Callable[[np.ndarray], _Place], place: _Place, momentum: np.ndarray, angle: float, steps: int
-) -> tuple[_Place, float]:
-    """Kick, turn and kick, `steps` times. Returns the end and the rise in the energy, which is inf if it diverged."""
+class _Move(NamedTuple):
+    """A proposal, and the rise in the energy (inf if it diverged): by the values, and by the gradients' work."""
+
+    place: _Place
+    rise: float
+    rise_by_work: float
+
+
+def _place(log_density: Objective, whitening: Whitening, z: np.ndarray) -> _Place:
+    point = whitening.centre + whitening.root @ z
+    values, gradients = log_density(point[None])
+    return _Place(point, float(values[0]), gradients[0], z, gradients[0] @ whitening.root + z)
+
+
+def _travel(at: Callable[[np.ndarray], _Place], place: _Place, momentum: np.ndarray, angle: float, steps: int) -> _Move:
+    """Kick, turn and kick, `steps` times."""
     along, across, kick = cos(angle / steps), sin(angle / steps), tan(angle / steps / 2)
-    energy = momentum @ momentum / 2 - place.value
+    start, kinetic, work = place, momentum @ momentum / 2, 0.0
     for _ in range(steps):
-        z, momentum = place.z, momentum + kick * place.force
-        place = at(along * z + across * momentum)
-        momentum = along * momentum - across * z + kick * place.force
-        rise = momentum @ momentum / 2 - place.value - energy
-        if not abs(rise) < _DIVERGED:
-            return place, inf
-    return place, rise
+        last, momentum = place, momentum + kick * place.force
+        place = at(along * last.z + across * momentum)
+        momentum = along * momentum - across * last.z + kick * place.force
+        work += (last.gradient + place.gradient) @ (place.point - last.point) / 2
+        if not abs(momentum @ momentum / 2 - kinetic - place.value + start.value) < _DIVERGED:
+            return _Move(place, inf, inf)
+    gain = momentum @ momentum / 2 - kinetic
+    return _Move(place, gain - place.value + start.value, gain - work)
+
+
+def _acceptance(rise: float) -> float:
+    return exp(-max(rise, 0.0)) if rise < inf else 0.0
 
 
 class _Chain:
@@ -109,31 +126,36 @@ class _Chain:
             values = log_density(points)[0]
         self.point = points[np.argmax(values[-1] - values < z @ z)]
 
-    def advance(self, n: int, log_density: Objective, whitening: Whitening, step: float) -> list[np.ndarray]:
-        """n transitions, as the fields of `Draws`."""
-        centre, root = whitening
+    def here(self, log_density: Objective, whitening: Whitening) -> _Place:
+        """Its point, evaluated."""
+        return _place(log_density, whitening, np.linalg.solve(whitening.root, self.point - whitening.centre))
 
-        def at(z: np.ndarray) -> _Place:
-            point = centre + root @ z
-            values, gradients = log_density(point[None])
-            return _Place(point, float(values[0]), gradients[0], z, gradients[0] @ root + z)
-
-        rows = []
+    def propose(self, here: _Place, log_density: Objective, whitening: Whitening, step: float) -> _Move:
+        """One trajectory."""
+        momentum, angle = self.rng.standard_normal(len(here.z)), self.rng.uniform(*_ANGLES)
         with np.errstate(all="ignore"):  # a move to where the density overflows is rejected
-            here = at(np.linalg.solve(root, self.point - centre))
-            for _ in range(n):
-                momentum, angle = self.rng.standard_normal(len(centre)), self.rng.uniform(*_ANGLES)
-                there, rise = _travel(at, here, momentum, angle, ceil(angle / step))
-                acceptance = 0.0 if rise == inf else exp(-max(rise, 0.0))
-                if self.rng.random() < acceptance:
-                    here = there
-                rows.append((here.point, here.value, here.gradient, acceptance, rise == inf))
+            return _travel(partial(_place, log_density, whitening), here, momentum, angle, ceil(angle / step))
+
+    def advance(
+        self, n: int, log_density: Objective, whitening: Whitening, step: float, noisy: bool
+    ) -> list[np.ndarray]:
+        """n transitions, as the fields of `Draws`."""
+        here, rows = self.here(log_density, whitening), []
+        for _ in range(n):
+            move = self.propose(here, log_density, whitening, step)
+            if self.rng.random() < _acceptance(move.rise):
+                here = move.place
+            rows.append((*here[:3], _acceptance(move.rise_by_work if noisy else move.rise), move.rise == inf))
         self.point = here.point
         return [np.array(field) for field in zip(*rows)]
 
 
 class Sampler:
-    """Chains that share a density, a whitening and a step. `advanced(n)` is told of each n transitions."""
+    """Chains that share a density, a whitening and a step. `advanced(n)` is told of each n transitions.
+
+    The gradient of a `noisy` density is not quite the derivative of its value, which costs rejections that no step
+    avoids. The draws stay exact, but the step is then tuned by the acceptance that the gradients alone imply.
+    """
 
     def __init__(
         self,
@@ -142,13 +164,21 @@ class Sampler:
         streams: list[np.random.Generator],
         cores: int,
         advanced: Callable[[int], object] = lambda n: None,
+        noisy: bool = False,
     ) -> None:
         self.log_density, self.whitening, self.step = log_density, whitening, _FIRST_STEP
-        self.cores, self.advanced = cores, advanced
+        self.cores, self.advanced, self.noisy = cores, advanced, noisy
         self.chains = [_Chain(log_density, whitening, rng) for rng in streams]
 
     def _block(self, n: int) -> Draws:
-        advance = partial(_Chain.advance, n=n, log_density=self.log_density, whitening=self.whitening, step=self.step)
+        advance = partial(
+            _Chain.advance,
+            n=n,
+            log_density=self.log_density,
+            whitening=self.whitening,
+            step=self.step,
+            noisy=self.noisy,
+        )
         block = Draws(*map(np.array, zip(*in_threads(advance, self.chains, self.cores))))
         self.advanced(block.values.size)
         return block
@@ -170,20 +200,25 @@ class Sampler:
     def draw_guided(self, n: int, exact: Callable[[np.ndarray], np.ndarray]) -> Draws:
         """n transitions for the `exact` log density, of which the sampler's own is a cheap stand-in.
 
-        Each transition of the stand-in is a proposal, accepted by what the stand-in misses. So a draw takes one exact
-        value and no exact gradient.
+        The stand-in's gradients guide each trajectory, and the exact value at its end decides. So a draw takes one
+        exact value and no exact gradient.
         """
-        held, missed, blocks = self._block(1), np.full(len(self.chains), -np.inf), []
+        places, rows = [chain.here(self.log_density, self.whitening) for chain in self.chains], []
+        values = exact(np.array([place.point for place in places]))
+
+        def propose(k: int) -> _Move:
+            return self.chains[k].propose(places[k], self.log_density, self.whitening, self.step)
+
         for _ in range(n):
-            moved = self._block(1)
-            with np.errstate(invalid="ignore"):
-                missed_there = exact(moved.pooled) - moved.values[:, 0]
-                accepted = np.log([chain.rng.random() for chain in self.chains]) < missed_there - missed
-            missed = np.where(accepted, missed_there, missed)
-            held = Draws(*(np.where(accepted, new.T, old.T).T for new, old in zip(moved, held)))
-            for chain, point in zip(self.chains, held.pooled):
-                chain.point = point
-            blocks.append(
-                held._replace(values=held.values + missed[:, None], acceptance=moved.acceptance * accepted[:, None])
-            )
-        return Draws.joined(blocks)
+            moves = in_threads(propose, range(len(places)), self.cores)
+            ends = exact(np.array([(move.place if move.rise < inf else at).point for move, at in zip(moves, places)]))
+            for k, (chain, move) in enumerate(zip(self.chains, moves)):
+                rise = (
+                    move.rise + (values[k] - places[k].value) - (ends[k] - move.place.value) if move.rise < inf else inf
+                )
+                if chain.rng.random() < _acceptance(rise):
+                    places[k], values[k], chain.point = move.place, ends[k], move.place.point
+                rows.append((places[k].point, values[k], places[k].gradient, _acceptance(rise), move.rise == inf))
+            self.advanced(len(places))
+        fields = (np.array(field) for field in zip(*rows))
+        return Draws(*(field.reshape(n, len(places), *field.shape[1:]).swapaxes(0, 1) for field in fields))
