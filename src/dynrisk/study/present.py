@@ -101,6 +101,8 @@ def write_items(made: Mapping[str, Table | Drawn], items: Iterable[Item], folder
         Path(folder, item.paths[0]).parent.mkdir(parents=True, exist_ok=True)
         if isinstance(thing, Table):
             cells = (thing.values if thing.shown is None else thing.shown).astype(object).map(number)
+            if cells.columns.empty:  # as when every plan says "see now"
+                cells = pd.DataFrame({"Result": ["None applies."]})
             write_csv(thing.values.assign(data=source), Path(folder, item.path("csv")))
             write_text(markup.markdown(cells, title, item.caption), Path(folder, item.path("md")))
             write_text(markup.latex(cells, title, item.caption), Path(folder, item.path("tex")))
