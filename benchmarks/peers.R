@@ -32,13 +32,15 @@ wide_ml <- function(name) function() {
 }
 wide_posterior <- function(name) function() {
   suppressPackageStartupMessages(library(JMbayes2))
+  complete <- panel[complete.cases(panel[markers[[name]]]), ]  # it needs the same visits for every marker
+  subjects <<- complete[!duplicated(complete$id), ]
   seconds <- cpu({
     mixed <- lapply(markers[[name]], function(marker) {
-      given <- list(as.formula(paste(marker, "~ year")), random = ~ year | id, data = panel[!is.na(panel[[marker]]), ])
+      given <- list(as.formula(paste(marker, "~ year")), random = ~ year | id, data = complete)
       if (marker == "hepato") do.call(mixed_model, c(given, family = list(binomial())))
       else do.call(lme, c(given, control = list(lmeControl(opt = "optim"))))
     })
-    fit <- jm(coxph(Surv(years, death) ~ age_c, data = pbc_subjects), mixed, time_var = "year", cores = 1)
+    fit <- jm(coxph(Surv(years, death) ~ age_c, data = subjects), mixed, time_var = "year", cores = 1)
   })
   setNames(list(seconds / slowest(fit), worst_rhat(fit)), c(paste0("posterior_", name), "rhat"))
 }
